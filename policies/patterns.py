@@ -1,0 +1,105 @@
+"""A policy's pattern, matched against a text as written and as folded."""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+from time import process_time
+from typing import NamedTuple
+
+import regex
+
+from policies import syntax
+from policies.folding import Text, View
+
+MAX_REPEATS = 100_000
+
+
+class PatternTimeout(Exception):
+    """A pattern ran out of time, so the text is unchecked."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(f"the pattern {source!r} ran out of time; simplify its repeats")
+
+
+class Span(NamedTuple):
+    """Matched text. One found in a decoded reading has no place in the text as written."""
+
+    text: str
+    start: int | None = None
+    end: int | None = None
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    found: regex.Match[str]
+    view: View
+
+    def group(self, name: int | str) -> str:
+        """The group as it was written, even when the folded text matched."""
+        start, end = self.found.span(name)
+        if start < 0:
+            return ""
+        start, end = self.view.written_span(start, end)
+        return self.view.written[start:end]
+
+    @property
+    def resume(self) -> int:
+        return max(self.end, self.start + 1)
+
+
+def compile_source(source: str) -> regex.Pattern[str]:
+    return regex.compile(source, regex.IGNORECASE | regex.DOTALL)
+
+
+class Pattern:
+    def __init__(self, source: str) -> None:
+        self.source = unicodedata.normalize("NFC", source)
+        if syntax.unrolled_size(self.source) > MAX_REPEATS:
+            raise regex.error(f"its counted repeats multiply to more than {MAX_REPEATS:,}")
+        self.compiled = compile_source(self.source)
+        self._literals = syntax.required_literals(self.source)
+
+    def __repr__(self) -> str:
+        return f"Pattern({self.source!r})"
+
+    @cached_property
+    def beside_han(self) -> regex.Pattern[str]:
+        return compile_source(syntax.with_script_boundaries(self.source))
+
+    def search(self, text: Text) -> Span | None:
+        for view in text.views:
+            if self._may_match(view) and (match := self._next(view, 0, text.patience)):
+                return Span(text.written[match.start : match.end], match.start, match.end)
+        for reading in text.also:
+            if span := self.search(reading):
+                return Span(span.text)
+        return None
+
+    def matches(self, text: Text, position: int = 0) -> Iterator[Match]:
+        """Matches from either view that do not overlap: the earliest first, then the longest."""
+        deadline = process_time() + text.patience
+        ahead = [self._next(v, position, text.patience) for v in text.views if self._may_match(v)]
+        while found := [match for match in ahead if match]:
+            first = min(found, key=lambda match: (match.start, -match.end))
+            yield first
+            if first.resume > len(text.written):
+                return
+            left = deadline - process_time()
+            if left <= 0:
+                raise PatternTimeout(self.source)
+            ahead = [
+                match if match.start >= first.resume else self._next(match.view, first.resume, left)
+                for match in found
+            ]
+
+    def _may_match(self, view: View) -> bool:
+        return not self._literals or any(map(view.lowered.__contains__, self._literals))
+
+    def _next(self, view: View, position: int, patience: float) -> Match | None:
+        compiled = self.beside_han if view.has_han else self.compiled
+        try:
+            found = compiled.search(view.text, view.offset_of(position), timeout=patience)
+        except (TimeoutError, MemoryError):
+            raise PatternTimeout(self.source) from None
+        return Match(*view.written_span(*found.span()), found, view) if found else None

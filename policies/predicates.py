@@ -1,0 +1,123 @@
+"""Predicates: the conditions under a rule's `applies_when` and `must`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from policies.folding import MATCH_SECONDS, Text
+from policies.patterns import Pattern, Span
+from policies.words import has_more_words
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What rules may know of the request, and how long each pattern may run."""
+
+    prompt: str = ""
+    system: str = ""
+    json_mode: bool = False
+    patience: float = MATCH_SECONDS
+    _texts: dict[str, Text] = field(default_factory=dict, init=False, compare=False)
+
+    def text_of(self, subject: str) -> Text:
+        if subject not in self._texts:
+            self._texts[subject] = Text(getattr(self, subject), (), self.patience)
+        return self._texts[subject]
+
+
+@dataclass(frozen=True, slots=True)
+class Contains:
+    pattern: Pattern
+    anchored: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class MoreWords:
+    than: int
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    inner: "Predicate"
+
+
+@dataclass(frozen=True, slots=True)
+class AllOf:
+    parts: tuple["Predicate", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AnyOf:
+    parts: tuple["Predicate", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class About:
+    subject: Literal["prompt", "system"]
+    inner: "Predicate"
+
+
+Predicate = Contains | MoreWords | Not | AllOf | AnyOf | About
+
+
+def evaluate(node: Predicate, text: Text, context: Context) -> tuple[bool, Span | None]:
+    """Whether the predicate holds, and the span that settled it, if one did."""
+    match node:
+        case Contains():
+            span = node.pattern.search(text)
+            return span is not None, span
+        case Not():
+            holds, span = evaluate(node.inner, text, context)
+            return not holds, span
+        case AllOf() | AnyOf():
+            decisive, first = isinstance(node, AnyOf), None
+            for part in node.parts:
+                holds, span = evaluate(part, text, context)
+                if holds == decisive:
+                    return holds, span
+                first = first or span
+            return not decisive, first
+        case MoreWords():
+            return has_more_words(text, node.than), None
+        case About():
+            return evaluate(node.inner, context.text_of(node.subject), context)[0], None
+
+
+def foresee(node: Predicate, seen: Callable[[Pattern], bool], context: Context) -> bool | None:
+    """What `evaluate` will say of a text that is still growing; None while that is open."""
+    match node:
+        case Contains():
+            return seen(node.pattern) or None
+        case Not():
+            inner = foresee(node.inner, seen, context)
+            return None if inner is None else not inner
+        case AllOf() | AnyOf():
+            decisive = isinstance(node, AnyOf)
+            answers = [foresee(part, seen, context) for part in node.parts]
+            return decisive if decisive in answers else None if None in answers else not decisive
+        case MoreWords():
+            return None
+        case About():
+            return evaluate(node, Text(""), context)[0]
+
+
+def forbidden_patterns(node: Predicate) -> list[Pattern]:
+    """The patterns that a predicate forbids; empty if it asks for anything else as well."""
+    match node:
+        case Not(Contains(pattern, anchored=False)):
+            return [pattern]
+        case Not(AnyOf(parts)):
+            return forbidden_patterns(AllOf(tuple(map(Not, parts))))
+        case AllOf(parts):
+            found = [forbidden_patterns(part) for part in parts]
+            return [pattern for patterns in found for pattern in patterns] if all(found) else []
+    return []
+
+
+def descendants(node: Predicate) -> Iterator[Predicate]:
+    yield node
+    if isinstance(node, Not | About):
+        yield from descendants(node.inner)
+    elif isinstance(node, AllOf | AnyOf):
+        for part in node.parts:
+            yield from descendants(part)

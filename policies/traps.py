@@ -1,0 +1,94 @@
+"""Faults in a policy that loads: traps in its rules and schemas, and its own failing tests."""
+
+from collections.abc import Iterator
+
+from policies import syntax
+from policies.documents import Location, suggestion
+from policies.draft import Choice, ToolCall
+from policies.fixes import SLOT, Add, Replace
+from policies.folding import Text
+from policies.policy import Policy, Rule
+from policies.predicates import About, Context, MoreWords, Not, descendants, evaluate
+from policies.report import delivered_text, try_case
+from policies.corpus import Case
+from policies.strict_json import as_text
+from policies.tools import subschemas
+
+_NEEDS_TYPE = {
+    **dict.fromkeys(
+        ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"], "number"
+    ),
+    **dict.fromkeys(["minLength", "maxLength", "pattern"], "string"),
+    **dict.fromkeys(["minItems", "maxItems"], "array"),
+}
+_PASSIVE_KEYWORDS = (
+    "$schema $id $comment $defs definitions title description default examples deprecated "
+    "readOnly writeOnly then else minContains maxContains"
+)
+
+
+def traps(policy: Policy) -> list[str]:
+    found: list[tuple[Location, str]] = []
+    for section in ("rules", "request_rules"):
+        for index, rule in enumerate(getattr(policy, section)):
+            found += [((section, index, "fix"), why) for why in _futile_fixes(rule)]
+    if policy.tools:
+        for name, schema in policy.tools.allow.items():
+            found += _schema_traps(schema, ("tools", "allow", name))
+    return [policy.document.fault(*trap) for trap in found]
+
+
+def _futile_fixes(rule: Rule) -> Iterator[str]:
+    additions = [operation for operation in rule.fix if isinstance(operation, Add)]
+    replacements = [operation for operation in rule.fix if isinstance(operation, Replace)]
+    for text in [add.addition for add in additions] + [r.literal_text for r in replacements]:
+        for name in SLOT.findall(text):
+            yield f"{{{name}}} would be sent as it stands; give it a value under slots"
+    for replace in replacements:
+        if any(pattern.search(Text(replace.literal_text)) for pattern in rule.forbids):
+            yield f"the replacement itself breaks {rule.name!r}; choose other text"
+    for pattern in rule.forbids if replacements else ():
+        example = syntax.example(pattern.source)
+        if pattern.search(Text(example)) and not any(r.edits(Text(example)) for r in replacements):
+            yield f"no replacement matches {example!r}, which the rule forbids; widen its pattern"
+    if not additions or replacements:
+        return
+    parts = list(descendants(rule.must))
+    if rule.forbids or (isinstance(rule.must, Not) and isinstance(rule.must.inner, MoreWords)):
+        yield f"adding text cannot satisfy {rule.name!r}; use replace_regex, or no fix"
+    elif not any(isinstance(part, About | MoreWords) for part in parts):
+        sample = "Some reply"
+        for add in additions:
+            sample = add.addition + sample if add.in_front else sample + add.addition
+        if not evaluate(rule.must, Text(sample), Context())[0]:
+            yield f"the added text does not satisfy {rule.name!r}; make it match `must`"
+
+
+def _schema_traps(schema: object, root: Location) -> Iterator[tuple[Location, str]]:
+    from jsonschema import Draft202012Validator
+
+    known = [*Draft202012Validator.VALIDATORS, *_PASSIVE_KEYWORDS.split()]
+    for place, part in subschemas(schema, root):
+        for keyword in part:
+            if keyword not in known and not keyword.startswith("x-"):
+                yield (*place, keyword), f"JSON Schema ignores this; {suggestion(keyword, known)}"
+            elif keyword in _NEEDS_TYPE and "type" not in part:
+                kind = _NEEDS_TYPE[keyword]
+                yield (*place, keyword), f"a value of another type passes; add `type: {kind}`"
+
+
+def failing_tests(policy: Policy) -> list[str]:
+    faults = []
+    for index, test in enumerate(policy.tests):
+        calls = [ToolCall(call.name, as_text(call.arguments)) for call in test.tool_calls]
+        case = Case(0, Choice.of(test.reply, *calls), test.prompt, test.system)
+        trial = try_case(policy, case)
+        label, delivered = f"test {test.name or index + 1!r}", delivered_text(policy, trial)
+        if trial.decision != test.expect:
+            message = f"{label} expects {test.expect}, but the reply is {trial.decision}"
+            place = ("tests", index, "expect")
+            faults.append(policy.document.fault(place, "; ".join([message, *trial.faults])))
+        elif test.delivered not in (None, delivered):
+            message = f"{label} delivers {delivered!r}"
+            faults.append(policy.document.fault(("tests", index, "delivered"), message))
+    return faults
