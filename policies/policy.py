@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from policies.documents import Document, FileFault, Location, read_text, suggestion
@@ -49,7 +50,7 @@ class Rule:
 class Policy:
     document: Document
     version: str
-    scoring: str  # JSON: all that an audit needs of this version, should the file change first.
+    outline: str  # JSON: what audits and old turns need of this version once the file has changed.
     rules: tuple[Rule, ...]
     request_rules: tuple[Rule, ...]
     will: Will
@@ -85,9 +86,11 @@ def load_policy(path: Path, environment: Mapping[str, str]) -> Policy:
 def parse_policy(text: str, name: str = "policy", environment: Mapping[str, str] = {}) -> Policy:
     document = Document(name, text, environment)
     spec = document.validate(PolicySpec)
-    scoring = json.dumps(
+    outline = json.dumps(
         {
             "values": [value.model_dump() for value in spec.values],
+            "rules": {rule.name: rule.explanation for rule in spec.rules},
+            "request_rules": {rule.name: rule.explanation for rule in spec.request_rules},
             "variables": hashlib.sha256(json.dumps(document.variables).encode()).hexdigest(),
         }
     )
@@ -97,8 +100,8 @@ def parse_policy(text: str, name: str = "policy", environment: Mapping[str, str]
     )
     return Policy(
         document=document,
-        version=version_of(text, scoring),
-        scoring=scoring,
+        version=version_of(text, outline),
+        outline=outline,
         rules=rules,
         request_rules=request_rules,
         will=spec.will,
@@ -109,12 +112,13 @@ def parse_policy(text: str, name: str = "policy", environment: Mapping[str, str]
     )
 
 
-def version_of(text: str, scoring: str) -> str:
-    return hashlib.sha256(f"{text}\0{scoring}".encode()).hexdigest()[:32]
+def version_of(text: str, outline: str) -> str:
+    return hashlib.sha256(f"{text}\0{outline}".encode()).hexdigest()[:32]
 
 
-def values_in(scoring: str) -> tuple[Value, ...]:
-    return tuple(Value.model_construct(**value) for value in json.loads(scoring)["values"])
+@lru_cache(maxsize=64)
+def values_in(outline: str) -> tuple[Value, ...]:
+    return tuple(Value.model_construct(**value) for value in json.loads(outline)["values"])
 
 
 def _rule(spec: RuleSpec, document: Document, location: Location) -> Rule:

@@ -1,0 +1,1 @@
+"""Measurements. Each module is one command, uses loopback only and stops by itself."""

@@ -1,0 +1,21 @@
+"""Copy a SQLite database, whole, into an empty one of either kind."""
+
+from state import chain
+from state.database import Database, StoreError
+from state.schema import TABLES
+from state.sqlite import Sqlite
+
+
+def copy_all(source: Sqlite, target: Database) -> chain.Verification:
+    """One transaction on each side: the copy is of one moment, and is there whole or not at all."""
+    with source.transaction(), target.transaction(write=True):
+        if any(target.run(f"SELECT 1 FROM {table} LIMIT 1") for table in TABLES if table != "meta"):
+            raise StoreError("the target already holds a record; copy into an empty database")
+        target.run("DELETE FROM meta")
+        for table in TABLES:
+            for rows in source.pages(f"SELECT * FROM {table}"):
+                target.insert(table, rows)
+        result = chain.verify(target)
+        if result.fault:
+            raise StoreError(f"nothing was copied, because the chain is broken at {result.fault}")
+    return result
