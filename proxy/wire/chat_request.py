@@ -1,0 +1,85 @@
+"""A request to /v1/chat/completions."""
+
+import time
+from typing import Any
+
+from policies import strict_json
+from proxy.errors import bad_request
+from proxy.presets import Preset
+from proxy.wire.chat import ChatReply, blocked_choice
+from proxy.wire.frames import Frame
+from proxy.wire.reply import Reply
+from proxy.wire.request import Request, call_as_text, role_of, text_slots
+
+_MAX_CHOICES = 128
+
+
+class ChatRequest(Request):
+    name, path = "chat", "/chat/completions"
+
+    def _read(self) -> None:
+        messages = self.body.get("messages")
+        if not (messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)):
+            raise bad_request("`messages` must be a list of one or more objects")
+        for message in messages:
+            role = role_of(message)
+            calls = _calls_in(message) if role == "assistant" else []
+            self._add(role, text_slots(message, "content"), calls)
+
+    @property
+    def json_mode(self) -> bool:
+        form = self.body.get("response_format")
+        return isinstance(form, dict) and form.get("type") in ("json_object", "json_schema")
+
+    def continues(self) -> list[str]:
+        last = self.body["messages"][-1]
+        return [f"call:{last.get('tool_call_id') or ''}"] if role_of(last) == "tool" else []
+
+    def _add_note(self, note: str) -> None:
+        messages = self.body["messages"]
+        opening = next((n for n, m in enumerate(messages) if role_of(m) != "system"), len(messages))
+        if not opening:
+            messages.insert(0, {"role": "system", "content": note})
+            return
+        # Some providers heed only the last system message, and some reject a second one.
+        system = messages[opening - 1]
+        if isinstance(content := system.get("content"), list):
+            content.append({"type": "text", "text": f"\n\n{note}"})
+        else:
+            system["content"] = f"{content}\n\n{note}" if content else note
+
+    def _append(self, said: list[dict[str, str]]) -> None:
+        self.body["messages"] += said
+
+    def _mended(self, preset: Preset) -> dict[str, Any]:
+        return preset.mend(self.body)
+
+    def new_reply(self, is_stream: bool) -> Reply:
+        return ChatReply(is_stream, self.note)
+
+    def refusal(self, message: str, reply_id: str) -> bytes:
+        wanted, options = self.body.get("n"), self.body.get("stream_options")
+        count = wanted if isinstance(wanted, int) and 0 < wanted <= _MAX_CHOICES else 1
+        head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": self.model}
+        head["object"] = "chat.completion.chunk" if self.is_stream else "chat.completion"
+        choices = [blocked_choice(index, message, self.is_stream) for index in range(count)]
+        usage = {"usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}}
+        if not self.is_stream:
+            return strict_json.dumps(head | {"choices": choices} | usage)
+        chunks: list[dict[str, Any]] = [head | {"choices": [choice]} for choice in choices]
+        if isinstance(options, dict) and options.get("include_usage"):
+            chunks.append(head | {"choices": []} | usage)
+        return b"".join(Frame.of(chunk).to_bytes() for chunk in chunks) + b"data: [DONE]\n\n"
+
+    def error_frame(self, error: dict[str, Any], reply: Reply | None) -> bytes:
+        return Frame.of({"error": error}).to_bytes()
+
+
+def _calls_in(message: dict[str, Any]) -> list[str]:
+    calls = message.get("tool_calls")
+    listed = [c.get("function") or c.get("custom") for c in calls if isinstance(c, dict)] if isinstance(calls, list) else []
+    return [
+        call_as_text(call.get("name"), call.get("arguments", call.get("input")))
+        for call in [*listed, message.get("function_call")]
+        if isinstance(call, dict)
+    ]

@@ -1,0 +1,119 @@
+"""A passage as it lies scattered over a reply's frames, and writing its revision back."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from policies.draft import Channel, Handling, Passage
+from policies.fixes import Revision
+from proxy.wire.frames import Frame, Path
+
+
+class Spot(NamedTuple):
+    frame: Frame
+    path: Path
+    text: str
+
+    def write(self, text: str) -> None:
+        if text != self.text:
+            self.frame.set(self.path, text)
+
+
+class Mark(NamedTuple):
+    """An annotation's offset into a part."""
+
+    frame: Frame
+    path: Path
+    offset: int
+
+    def write(self, offset: int) -> None:
+        if offset != self.offset:
+            self.frame.set(self.path, offset)
+
+
+class Part:
+    """One string of a reply. It may arrive in pieces, and be repeated whole."""
+
+    __slots__ = ("marks", "pieces", "released", "sent", "wholes")
+
+    def __init__(self) -> None:
+        self.pieces: list[Spot] = []
+        self.wholes: list[Spot] = []
+        self.marks: list[Mark] = []
+        self.released = 0  # how many pieces have left in an early stream
+        self.sent: list[str] = []  # the text that has
+
+    @property
+    def text(self) -> str:
+        if self.pieces:
+            return "".join([spot.text for spot in self.pieces])
+        return self.wholes[0].text if self.wholes else ""
+
+
+class Lane:
+    __slots__ = ("channel", "handling", "is_listed", "parts", "roots")
+
+    def __init__(self, channel: Channel, handling: Handling = "mend") -> None:
+        self.channel, self.handling = channel, handling
+        self.parts: dict[tuple[int, ...], Part] = {}  # by place in the reply
+        self.is_listed = False  # whether a program might read its pieces one by one
+        self.roots: list[tuple[Frame, Path]] = []  # what goes if the lane is dropped
+
+    def part(self, place: tuple[int, ...] = ()) -> Part:
+        if (part := self.parts.get(place)) is None:
+            part = self.parts[place] = Part()
+        return part
+
+    def _in_order(self) -> list[Part]:
+        return [self.parts[place] for place in sorted(self.parts)]
+
+    @property
+    def text(self) -> str:
+        return "".join([part.text for part in self._in_order()])
+
+    def passages(self) -> list[Passage]:
+        """The lane's passage, then any other that its whole copies spell."""
+        parts = self._in_order()
+        texts = [part.text for part in parts]
+        pieces = texts
+        if self.is_listed:
+            pieces = [spot.text for part in parts for spot in part.pieces]
+        apart = tuple(dict.fromkeys(pieces)) if len(pieces) > 1 else ()
+        found = [Passage(self.channel, "".join(texts), self.handling, apart)]
+        pairs = list(zip(parts, texts, strict=True))
+        if others := [s.text for part, text in pairs for s in part.wholes if s.text != text]:
+            last = "".join(part.wholes[-1].text if part.wholes else text for part, text in pairs)
+            others = [other for other in dict.fromkeys([last, *others]) if other != found[0].text]
+            found += [Passage(self.channel, other, "keep") for other in others]
+        return found
+
+    def write(self, revision: Revision) -> Iterator[tuple[Part, str]]:
+        """Put the revised text in the frames. Yields text for which no frame is left to hold it."""
+        parts = self._in_order()
+        old = [[spot.text for spot in part.pieces] or [part.text] for part in parts]
+        new = iter(revision.split_like([text for texts in old for text in texts]))
+        starts = list(accumulate((sum(map(len, texts)) for texts in old), initial=0))
+        offsets = sorted({*starts, *(s + m.offset for s, p in zip(starts, parts, strict=False) for m in p.marks)})
+        landed = dict(zip(offsets, revision.locate(offsets), strict=True))
+        for part, texts, start in zip(parts, old, starts, strict=False):
+            pieces = [next(new) for _ in texts]
+            before, after = "".join(texts), "".join(pieces)
+            for spot in part.wholes:
+                if spot.text == before:
+                    spot.write(after)
+            for mark in part.marks:
+                mark.write(landed[start + mark.offset] - landed[start])
+            unsent = part.pieces[part.released :]
+            if part.released or part.sent:
+                sent = "".join(part.sent)
+                if not after.startswith(sent):
+                    raise SentTooMuch
+                pieces = [after[len(sent) :], *[""] * len(unsent)]
+                if not unsent and pieces[0]:
+                    yield part, pieces[0]
+            for spot, text in zip(unsent, pieces, strict=False):
+                spot.write(text)
+
+
+class SentTooMuch(Exception):
+    """An early stream let out text that the verdict then changed."""
