@@ -41,6 +41,12 @@ class Passage:
 
 
 @dataclass(frozen=True, slots=True)
+class Message(NamedTuple):
+    role: str  # system, user, assistant or tool
+    text: str
+    parts: tuple[str, ...] = ()  # Where the text came as several strings.
+
+
 class ToolCall:
     name: str
     arguments: str

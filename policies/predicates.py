@@ -1,9 +1,10 @@
 """Predicates: the conditions under a rule's `applies_when` and `must`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
+from policies.draft import Message
 from policies.folding import MATCH_SECONDS, Text
 from policies.patterns import Pattern, Span
 from policies.words import has_more_words
@@ -18,6 +19,12 @@ class Context:
     json_mode: bool = False
     patience: float = MATCH_SECONDS
     _texts: dict[str, Text] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def of(cls, messages: Sequence[Message], json_mode: bool, patience: float = MATCH_SECONDS) -> Self:
+        prompt = next((m.text for m in reversed(messages) if m.role == "user"), "")
+        system = "\n".join([message.text for message in messages if message.role == "system"])
+        return cls(prompt, system, json_mode, patience)
 
     def text_of(self, subject: str) -> Text:
         if subject not in self._texts:

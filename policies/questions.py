@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from policies.draft import Choice
 from policies.folding import join_surrogates
 from policies.policy import Value
-from policies.screening import Message
+from policies.draft import Message
 
 _OMITTED = "\n[… omitted …]\n"
 _PER_MESSAGE = 32  # What a message's role and punctuation cost, so that empty ones are not free.

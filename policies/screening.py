@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from policies import strict_json
-from policies.draft import Choice, Passage
+from policies.draft import Choice, Message, Passage
 from policies.enforcement import TOOL_RULE, Finding, apply_rules, decision_of, merged
 from policies.fixes import Edit, Revision
 from policies.language import Decision
@@ -14,12 +13,6 @@ from policies.policy import Policy
 from policies.predicates import Context
 
 PLACEHOLDER = "[This message was withheld by policy.]"
-
-
-class Message(NamedTuple):
-    role: str  # system, user, assistant or tool
-    text: str
-    parts: tuple[str, ...] = ()  # Where the text came as several strings.
 
 
 @dataclass(frozen=True, slots=True)

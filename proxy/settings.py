@@ -57,6 +57,11 @@ class Agent:
         return self.routes + will + (self.conscience.routes if self.policy.needs_conscience else ())
 
     @property
+    def secrets(self) -> list[str]:
+        """What a provider's error might quote. A short placeholder key would match ordinary words."""
+        return [key for route in self.routes if len(key := route.provider.key or "") >= 8]
+
+    @property
     def is_open(self) -> bool:
         """Whether a caller with no client key could have it spend the operator's resources."""
         forwards = all(route.provider.spec.forward_key for route in self.routes)

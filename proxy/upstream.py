@@ -62,13 +62,13 @@ class Response:
     def __exit__(self, *_: object) -> None:
         self._response.release()
 
-    async def next(self) -> bytes:
-        """Decompressed bytes as they arrive; none at the end."""
+    async def next(self, is_kept: bool = True) -> bytes:
+        """Decompressed bytes as they arrive; none at the end. Only what is kept has a limit."""
         try:
             data = await self._response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError) as error:
             raise Unreachable(self.route, error) from None
-        self._size += len(data)
+        self._size += len(data) * is_kept
         if self._size > MAX_REPLY:
             raise unreadable("it is over the limit of 64 MiB")
         return data

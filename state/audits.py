@@ -20,6 +20,7 @@ def queue_row(seq: int, at: float, turn: Turn, scores: Sequence[Score]) -> tuple
     job = (turn.audit or {}) | {
         "turn": turn.id,
         "model": turn.model,
+        "asked": turn.asked_model,
         "policy": turn.policy.version,
         "scores": [score[:3] for score in scores],
         "conversation": turn.coaching.conversation,
@@ -33,6 +34,12 @@ def queue_row(seq: int, at: float, turn: Turn, scores: Sequence[Score]) -> tuple
 def load_memory(db: Database, agent: str) -> Memory:
     stored = db.value("SELECT memory FROM agents WHERE name = ?", agent)
     return Memory.from_json(stored) if stored else Memory()
+
+
+def note_of(db: Database, agent: str) -> tuple[str | None, bool]:
+    """The note, and whether it holds advice."""
+    rows = db.run("SELECT note, advising FROM agents WHERE name = ?", agent)
+    return (rows[0][0], bool(rows[0][1])) if rows else (None, False)
 
 
 def _save_memory(db: Database, agent: str, memory: Memory) -> None:

@@ -6,12 +6,23 @@ from typing import Any
 
 from state.database import Database, marks
 from state.queue import LEASE_SECONDS
-from state.turn import Turn
+from state.turn import Exchange, Turn
 
 
 def pack(turn: Turn) -> bytes:
-    user = json.dumps(turn.user).encode()
-    return b'{"user":%s,"facts":%s,"words":%s}' % (user, turn.facts().encode(), turn.words())
+    more = json.dumps([turn.user, turn.asked_model]).encode()
+    return b'{"more":%s,"facts":%s,"words":%s}' % (more, turn.facts().encode(), turn.words())
+
+
+def unpack(turn: Turn, packed: dict[str, Any]) -> Turn:
+    """Fill a new turn in with what was packed."""
+    facts, exchange = packed["facts"], Exchange.from_words(packed["words"])
+    turn.user, turn.asked_model = packed["more"]
+    turn.excerpt, turn.draft = exchange.conversation, exchange.draft
+    turn.seconds = {stage: spent / 1000 for stage, spent in facts["ms"].items()}
+    for name in ("route", "provider", "model", "json_mode", "error"):
+        setattr(turn, name, facts[name])
+    return turn
 
 
 def put(db: Database, turn: Turn, body: bytes, now: float) -> None:

@@ -81,7 +81,7 @@ def _jobs(db: Database, agent: str, rows: Sequence[tuple[Any, ...]]) -> list[Job
     specs = [json.loads(row[3]) for row in rows]
     values = {version: audits.values_of(db, version) for version in {s["policy"] for s in specs}}
     return [
-        Job(seq, agent, attempts, strikes, spec["model"], values[spec["policy"]], _exchange(bodies.get(seq)))
+        Job(seq, agent, attempts, strikes, spec["asked"], values[spec["policy"]], _exchange(bodies.get(seq)))
         for (seq, attempts, strikes, _), spec in zip(rows, specs, strict=True)
     ]
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from state.database import Database, StoreError
 from state.recording import Sealed, record
-from state.schema import connect, open_database, set_meta
+from state.schema import connect, get_meta, open_database, set_meta
 from state.turn import Turn
 
 Result = TypeVar("Result")
@@ -51,6 +51,10 @@ class Store:
     async def probe(self) -> None:
         """Raise StoreError unless a write reaches the disk."""
         await self.write(lambda db: set_meta(db, "probed", str(time.time())))
+
+    async def check(self) -> None:
+        """Raise StoreError unless turns can be recorded. It writes only after a fault."""
+        await (self.probe() if self.fault else self.read(lambda db: get_meta(db, "probed")))
 
     async def scrub(self) -> bool:
         return await self._loop.run_in_executor(self._slow, lambda: self._reader().scrub())

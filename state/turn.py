@@ -14,7 +14,7 @@ from policies.draft import Choice, Draft
 from policies.enforcement import Finding
 from policies.language import Decision
 from policies.policy import Policy
-from policies.screening import Message
+from policies.draft import Message
 
 MAX_SPAN = 500
 
@@ -48,7 +48,8 @@ class Turn:
     decision: Decision = "failed"
     error: str | None = None  # in our own words only: it is never erased
     provider: str = ""
-    model: str = ""
+    model: str = ""  # as sent to the provider
+    asked_model: str = ""  # before any provider's own name for it; the judges' default
     user: str | None = None
     json_mode: bool = False
     excerpt: Sequence[Message] = ()

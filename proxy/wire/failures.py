@@ -9,6 +9,12 @@ WITHHELD = "[withheld]"
 _MODEL_TEXT = frozenset(["failed_generation", "choices", "output", "output_text", "debug", "delta"])
 
 
+def without_secrets(body: bytes, secrets: Sequence[str]) -> bytes:
+    for secret in secrets:
+        body = body.replace(secret.encode(), WITHHELD.encode())
+    return body
+
+
 def scrubbed(body: bytes, is_clean: Callable[[str], bool], secrets: Sequence[str]) -> bytes | None:
     """The same bytes if nothing had to go; None if nothing can be kept."""
 

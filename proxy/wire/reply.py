@@ -125,6 +125,11 @@ class Reply(ABC):
     def _settle_handling(self, strand: Strand) -> None:  # noqa: B027
         """Decide what only the whole reply shows, such as whether reasoning is signed."""
 
+    def sent_text(self) -> str:
+        """What has left early of the first choice's content."""
+        parts = self._strands[min(self._strands)].content.parts.values() if self._strands else ()
+        return "".join(text for part in parts for text in part.sent)
+
     def emit(self, frame: Frame) -> bytes:
         return frame.to_bytes()
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from policies import strict_json
 from policies.draft import Choice
 from policies.fixes import Revision
-from policies.screening import Message
+from policies.draft import Message
 from proxy.errors import bad_request
 from proxy.presets import PLAIN, Preset
 from proxy.settings import Route
@@ -59,6 +59,8 @@ class Request(ABC):
                 raise bad_request(f"`{key}` must be {wanted}")
         self.body: dict[str, Any] = body
         self.model: str = body.get("model") or ""
+        if len(self.model) > 300 or not self.model.isprintable():  # It is recorded for good.
+            raise bad_request("`model` must be a name of at most 300 characters")
         self.is_stream: bool = bool(body.get("stream"))
         user = body.get("user") or body.get("safety_identifier")
         self.user = None if user is None else str(user)
@@ -111,10 +113,6 @@ class Request(ABC):
     @property
     def prompt(self) -> str:
         return next((m.text for m in reversed(self.messages) if m.role == "user"), "")
-
-    @property
-    def system(self) -> str:
-        return "\n".join([message.text for message in self.messages if message.role == "system"])
 
     @cached_property
     def hosted_tools(self) -> list[str]:

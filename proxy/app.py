@@ -1,0 +1,123 @@
+"""The ASGI application: routes, and how much is let in at once."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from proxy.access import choose_agent
+from proxy.caller import Caller, Receive, Scope, Send
+from proxy.checks import Checks
+from proxy.errors import JSON, Answer, Failure
+from proxy.outcome import as_failure
+from proxy.passthrough import method_for, pass_through
+from proxy.relay import Relay
+from proxy.services import Services
+from proxy.source import LiveSettings
+from proxy.turn import govern
+from proxy.wire.chat_request import ChatRequest
+from proxy.wire.responses_request import ResponsesRequest
+from state.database import StoreError
+
+MAX_BYTES_IN_FLIGHT = 1 << 30
+_FORMATS: dict[str, type[ChatRequest | ResponsesRequest]] = {
+    ChatRequest.path: ChatRequest,
+    ResponsesRequest.path: ResponsesRequest,
+}
+_API = re.compile(r"(?:/agents/([^/]+))?/v1(/.*|)", re.DOTALL)
+_ADMIN = re.compile(r"/|/metrics|/admin(/.*)?", re.DOTALL)
+
+
+class App:
+    services: Services
+
+    def __init__(self, live: LiveSettings) -> None:
+        self._live = live
+        self._requests = self._bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._run(receive, send)
+        if _ADMIN.fullmatch(scope["path"]):
+            return await self._admin(scope, receive, send)
+        caller = Caller(scope, receive, send)
+        try:
+            await self._route(caller, scope["path"])
+        except Exception as error:
+            failure = as_failure(error)
+            if not caller.has_started:  # Otherwise the connection is cut, which tells the caller.
+                await caller.finish(failure.answer())
+
+    async def _run(self, receive: Receive, send: Send) -> None:
+        await receive()
+        try:
+            self.services = Services(self._live)
+        except StoreError as error:
+            return await send({"type": "lifespan.startup.failed", "message": str(error)})
+        await send({"type": "lifespan.startup.complete"})
+        await receive()
+        await asyncio.sleep(0)  # Turns that were cut short hand in their record.
+        await self.services.close()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    @cached_property
+    def _admin(self) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
+        # Loaded at first use: a replica that no one looks at saves the memory.
+        from proxy.admin.site import build
+
+        return build(self.services)
+
+    async def _route(self, caller: Caller, path: str) -> None:
+        if api := _API.fullmatch(path):
+            return await self._serve(caller, api[1], api[2].removesuffix("/"))
+        if path == "/readyz":
+            await self.services.store.check()
+        elif path != "/healthz":
+            raise Failure(404, "not_found", "There is no such route. The base_url ends in /v1.")
+        await caller.finish(Answer(200, [JSON], b'{"status":"ok"}'))
+
+    async def _serve(self, caller: Caller, in_path: str | None, path: str) -> None:
+        services, settings = self.services, self._live.current
+        agent = choose_agent(settings, caller.headers, in_path)
+        wire_format = _FORMATS.get(path)
+        if caller.method != ("POST" if wire_format else method_for(path)):
+            why = (
+                "Spirit Level does not serve this route, since it could return unchecked text. It "
+                "governs POST /v1/chat/completions and POST /v1/responses, and passes through "
+                "/v1/models, /v1/embeddings and /v1/moderations."
+            )
+            raise Failure(404, "ungoverned_route", why)
+        limits = settings.spec.limits
+        with self._admitted(limits.in_flight) as admit:
+            body = await caller.body(limits.caller_timeout, admit)
+            if not wire_format:
+                return await pass_through(services.upstream, caller, agent, path, body)
+            relay = Relay(services.upstream, caller, agent, wire_format(body))
+            del body  # The request lets go of it once it has changed.
+            checks = Checks(services.judges, agent, relay.turn, relay.request.messages, relay.key)
+            if agent.spec.mode == "shadow":
+                return await services.shadow.watch(relay, checks)
+            await govern(services.store, relay, checks)
+            if relay.turn.audit and agent.policy.needs_conscience:
+                services.auditor.wake()
+
+    @contextmanager
+    def _admitted(self, most: int) -> Iterator[Callable[[int], None]]:
+        if self._requests >= most:
+            raise Failure(503, "overloaded", f"{most} requests are in flight, the limit.", 1)
+        size = 0
+
+        def admit(more: int) -> None:
+            nonlocal size
+            if self._bytes + more > MAX_BYTES_IN_FLIGHT:
+                raise Failure(503, "overloaded", "1 GiB of requests is in flight, the limit.", 1)
+            size += more
+            self._bytes += more
+
+        self._requests += 1
+        try:
+            yield admit
+        finally:
+            self._requests -= 1
+            self._bytes -= size
