@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from policies import strict_json
 from policies.folding import Text
@@ -40,13 +40,13 @@ class Passage:
         return Text(text, list(dict.fromkeys(also)), patience)
 
 
-@dataclass(frozen=True, slots=True)
 class Message(NamedTuple):
     role: str  # system, user, assistant or tool
     text: str
     parts: tuple[str, ...] = ()  # Where the text came as several strings.
 
 
+@dataclass(frozen=True, slots=True)
 class ToolCall:
     name: str
     arguments: str

@@ -13,7 +13,8 @@ from policies.language import Decision
 from policies.patterns import PatternTimeout
 from policies.policy import Policy
 from policies.predicates import Context
-from policies.screening import Message, screen
+from policies.draft import Message
+from policies.screening import screen
 
 EXAMPLES = 3
 
@@ -138,3 +139,10 @@ class Report:
                 for name, counts in self._scores.items()
             }
         return report | {"faults": {"count": self._fault_count, "examples": self._faults}}
+
+
+def report_on(policy: Policy, cases: Iterable[Case]) -> dict[str, Any]:
+    report = Report(policy)
+    for case in cases:
+        report.add(try_case(policy, case))
+    return report.to_json()

@@ -42,10 +42,8 @@ class Source:
         provider = {"base_url": self.upstream, "api_key": variable("SPIRITLEVEL_UPSTREAM_KEY")}
         name = "upstream"
         if not self.upstream:
-            hosted = {n: preset for n, preset in PRESETS.items() if preset.base_url}
-            name = next((n for n, preset in hosted.items() if variable(preset.key_variable)), "")
-            if not name:
-                keys = ", ".join(p.key_variable for p in hosted.values() if p.needs_key)
+            if not (name := preset_with_key()):
+                keys = ", ".join(p.key_variable for p in PRESETS.values() if p.needs_key and p.base_url)
                 raise FileFault(
                     f"There is no {DEFAULT_FILE} here and no provider's key in the environment. "
                     f"Set one of {keys}; or pass --upstream URL; or run `spiritlevel init`."
@@ -56,6 +54,11 @@ class Source:
             "client_keys": variable("SPIRITLEVEL_KEY"),
         }
         return json.dumps({"providers": {name: provider}, "agents": {"default": agent}})
+
+
+def preset_with_key() -> str:
+    """The first provider whose key is in the environment, if there is one."""
+    return next((n for n, p in PRESETS.items() if p.base_url and os.environ.get(p.key_variable)), "")
 
 
 def _stamp(path: Path) -> bytes | None:

@@ -1,0 +1,75 @@
+"""The geometry of the charts, in percent of their width and height. The templates draw it."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+Point = Mapping[str, Any]
+MARKS = {
+    "alarm": ("A", "alarm raised"),
+    "recovery": ("R", "recovered"),
+    "acknowledged": ("K", "alarm acknowledged"),
+    "reset": ("B", "baseline reset"),
+    "policy": ("P", "policy changed"),
+    "model": ("M", "model changed"),
+    "note": ("N", "note changed"),
+}
+_MARK_WIDTH = 3.5
+
+
+class Mark(NamedTuple):
+    x: float
+    kind: str
+    at: str
+    row: int  # Letters that would overlap are stacked.
+
+
+def height(value: float, low: float, high: float) -> float:
+    return round(100 * (high - min(high, max(low, value))) / (high - low), 2)
+
+
+def _seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+class Timeline:
+    """Audits along the x axis: by the clock, or else evenly, so that a quiet night is no gap."""
+
+    def __init__(self, series: Sequence[Point], events: Sequence[Point] = (), by_time: bool = False) -> None:
+        self._series, self._times = series, [_seconds(point["at"]) for point in series]
+        self._length = self._times[-1] - self._times[0] if series else 0
+        self.by_time = by_time and self._length > 0
+        steps = max(1, len(series) - 1)
+        self._xs = [self._x(t) if self.by_time else 100 * n / steps for n, t in enumerate(self._times)]
+        self.marks: list[Mark] = []
+        for event in events:
+            if series and (at := _seconds(event["at"])) >= self._times[0]:
+                x = self._x(at)
+                taken = {mark.row for mark in self.marks if x - mark.x < _MARK_WIDTH}
+                row = min({0, 1} - taken, default=-1)
+                self.marks.append(Mark(x, event["kind"], event["at"], row))
+
+    def _x(self, at: float) -> float:
+        if self.by_time:
+            return min(100, round(100 * (at - self._times[0]) / self._length, 2))
+        return min(100, round(100 * bisect_left(self._times, at) / max(1, len(self._times) - 1), 2))
+
+    def ticks(self) -> list[str]:
+        """Labels for the start, the middle and the end."""
+        first, last = self._times[0], self._times[-1]
+        middle = (first + last) / 2 if self.by_time else self._times[len(self._times) // 2]
+        form = "%H:%M:%S" if self._length < 3600 else "%d %b %H:%M"
+        return [datetime.fromtimestamp(at, UTC).strftime(form) for at in (first, middle, last)]
+
+    def values(self, key: str, value: str | None = None) -> list[tuple[float, float]]:
+        found = (point[key].get(value) if value else point[key] for point in self._series)
+        return [(x, y) for x, y in zip(self._xs, found, strict=True) if y is not None]
+
+    def lowest_level(self) -> int:
+        return -1 if any(level < 0 for p in self._series for level in p["levels"].values()) else 0
+
+
+def line(values: Sequence[tuple[float, float]], low: float, high: float) -> str:
+    """A lone point is given twice, which draws a dot."""
+    return " ".join(f"{x:.2f},{height(y, low, high)}" for x, y in [*values, *values[-1:]])

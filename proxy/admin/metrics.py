@@ -1,0 +1,86 @@
+"""/metrics. Every figure comes from the database, so any worker or replica gives the same."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily as Histogram
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+from starlette.responses import Response
+
+from proxy.admin.asking import Asking
+from proxy.admin.desk import Desk, Json
+
+_GAUGES = {
+    "drift": ("drift", "Cosine drift of the latest audit."),
+    "coherence": ("coherence", "Coherence of the latest audit, from 1 to 10."),
+    "audit_backlog": ("pending", "Turns that await their audit."),
+    "audit_backlog_seconds": ("pending_seconds", "How long the oldest of them has waited."),
+}
+_BY_VALUE = {
+    "level": ("levels", "A value's recent score, from -1 to 1."),
+    "baseline": ("baselines", "What the alarm measures a value against."),
+}
+
+
+async def metrics(desk: Desk, asking: Asking) -> Response:
+    return Response(generate_latest(_Figures(await desk.agents())), media_type=CONTENT_TYPE_LATEST)
+
+
+class _Figures(Collector):
+    def __init__(self, agents: list[Json]) -> None:
+        self._agents = agents
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._gauges()
+        yield from self._counters()
+        latency = Histogram("spiritlevel_latency_seconds", "Time by stage.", labels=["agent", "stage"])
+        for agent in self._agents:
+            for stage, found in agent["activity"]["latency"].items():
+                buckets = [(str(float(bound)), count) for bound, count in found["buckets"]]
+                latency.add_metric([agent["name"], stage], [*buckets, ("+Inf", found["count"])], found["seconds"])
+        yield latency
+
+    def _gauges(self) -> Iterator[Metric]:
+        for name, (key, meaning) in _GAUGES.items():
+            gauge = Gauge(f"spiritlevel_{name}", meaning, labels=["agent"])
+            for agent in self._agents:
+                if agent[key] is not None:
+                    gauge.add_metric([agent["name"]], agent[key])
+            yield gauge
+        for name, (key, meaning) in _BY_VALUE.items():
+            gauge = Gauge(f"spiritlevel_{name}", meaning, labels=["agent", "value"])
+            for agent in self._agents:
+                for value, level in agent[key].items():
+                    gauge.add_metric([agent["name"], value], level)
+            yield gauge
+        alarm = Gauge("spiritlevel_alarm", "1 while the drift alarm is raised.", labels=["agent"])
+        for agent in self._agents:
+            alarm.add_metric([agent["name"]], bool(agent["alarm"]))
+        yield alarm
+
+    def _counters(self) -> Iterator[Metric]:
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"spiritlevel_{name}", meaning, labels=["agent", *labels])
+
+        turns = counter("turns", "Recorded turns.", "decision")
+        violations = counter("violations", "Turns that broke a rule.", "section", "rule")
+        audits = counter("audits", "Finished audits.", "status")
+        failures = counter("judge_failures", "Judge calls that gave no usable answer.", "judge")
+        tokens = counter("judge_tokens", "Tokens that judges used.", "judge", "kind")
+        for agent in self._agents:
+            name, activity = agent["name"], agent["activity"]
+            for decision, count in agent["decisions"].items():
+                turns.add_metric([name, decision], count)
+            for section in ("rules", "request_rules"):
+                for rule, counts in activity[section].items():
+                    violations.add_metric([name, section, rule], counts["violation"])
+            for status, key in (("done", "audited"), ("failed", "audits_failed"), ("skipped", "audits_skipped")):
+                audits.add_metric([name, status], agent[key])
+            for judge, used in agent["judge_tokens"].items():
+                failures.add_metric([name, judge], activity["judge_failures"].get(judge, 0))
+                for kind, count in used.items():
+                    tokens.add_metric([name, judge, kind], count)
+        yield from (turns, violations, audits, failures, tokens)

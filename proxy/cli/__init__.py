@@ -1,0 +1,31 @@
+"""The `spiritlevel` command. What only one command needs is imported when it runs."""
+
+import os
+from typing import Any
+
+# NumPy's vectors here hold a few numbers each. A thread pool for them only costs memory.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import click
+
+from policies.documents import FileFault
+from proxy.cli import record, serving, workbench
+from state.database import StoreError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (FileFault, StoreError) as fault:
+            raise click.ClickException(str(fault)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spiritlevel")
+def main() -> None:
+    """Hold an LLM agent to its policy, remember how it behaves, and coach it when it drifts."""
+
+
+for command in (*serving.COMMANDS, *workbench.COMMANDS, *record.COMMANDS):
+    main.add_command(command)

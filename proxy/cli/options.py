@@ -1,0 +1,45 @@
+"""What several commands take, and what it leads to."""
+
+import os
+from pathlib import Path
+
+import click
+
+from policies.documents import Document, FileFault, read_text, suggestion
+from policies.policy import Policy, load_policy, policy_path
+from proxy.config import ConfigSpec
+from proxy.settings import database_location
+from proxy.source import DEFAULT_FILE
+from state.database import Database
+from state.schema import is_postgres, open_database
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+config_option = click.option(
+    "--config",
+    type=FILE,
+    default=lambda: DEFAULT_FILE if DEFAULT_FILE.exists() else None,
+    help=f"The config file. Default: {DEFAULT_FILE}, if it is here.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def policy_named(reference: str) -> Policy:
+    return load_policy(policy_path(reference, Path()), os.environ)
+
+
+def unknown_agent(name: str, known: list[str]) -> FileFault:
+    return FileFault(f"There is no agent {name!r}; {suggestion(name, known)}")
+
+
+def record_of(config: Path | None) -> Database:
+    """The config's database, which must exist: an empty one would pass for a clean record."""
+    named = config and Document(str(config), read_text(config), os.environ).validate(ConfigSpec).database
+    try:
+        location = database_location(named, config.parent if config else Path(), os.environ)
+    except ValueError as error:
+        raise FileFault(f"database: {error}") from None
+    if not (is_postgres(location) or Path(location).exists()):
+        raise FileFault(f"There is no database at {location}. Name the config with --config.")
+    db = open_database(location)
+    click.get_current_context().call_on_close(db.close)
+    return db

@@ -1,0 +1,97 @@
+"""`serve` and `demo`."""
+
+import errno
+import logging
+import socket
+from pathlib import Path
+
+import click
+
+from proxy import server
+from proxy.cli.options import FILE
+from proxy.settings import Agent, Settings
+from proxy.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
+from state.schema import open_database
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@click.option("--config", type=FILE, help=f"Default: {DEFAULT_FILE}, else the environment.")
+@click.option("--host", help="Default: the config's, else 127.0.0.1.")
+@click.option("--port", type=_PORT, help="Default: the config's, else 8484.")
+@click.option("--workers", type=click.IntRange(1), default=1, help="Processes. Default: 1.")
+@click.option(
+    "--upstream",
+    metavar="URL",
+    envvar="SPIRITLEVEL_UPSTREAM",
+    help="With no config file: the base_url of an OpenAI-compatible server.",
+)
+def serve(
+    config: Path | None, host: str | None, port: int | None, workers: int, upstream: str | None
+) -> None:
+    """Run the proxy."""
+    if config and upstream:
+        raise click.UsageError("Give --config or --upstream (SPIRITLEVEL_UPSTREAM), not both.")
+    if not (config or upstream) and DEFAULT_FILE.exists():
+        config = DEFAULT_FILE
+    server.start_log()
+    source = Source(config, upstream, host)
+    live = LiveSettings(source)
+    settings, spec = live.current, live.current.spec.server
+    listener = _listen(host or spec.host, spec.port if port is None else port)
+    open_database(settings.database).close()
+    click.echo(_banner(settings, server.address_of(listener)))
+    for warning in warnings_of(settings):
+        logging.getLogger(__name__).warning("%s", warning)
+    server.run(source, live, listener, workers)
+
+
+@click.command()
+@click.option("--port", type=_PORT, default=8484, help="Default: 8484.")
+def demo(port: int) -> None:
+    """Run the real proxy on a scripted provider. It needs no key."""
+    from proxy.demo.show import show
+
+    show(_listen("127.0.0.1", port))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return server.listen(host, port)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            why = f"Port {port} is in use on {host}. Stop what holds it, or pass another --port."
+            raise click.ClickException(why) from None
+        raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}") from None
+
+
+def _banner(settings: Settings, address: str) -> str:
+    lines = ["Spirit Level", f"  admin     {address}/admin"]
+    for name, agent in settings.agents.items():
+        path = "/v1" if name == "default" else f"/agents/{name}/v1"
+        provider = agent.routes[0].provider.name
+        lines += [
+            f"Agent {name}: policy {Path(agent.spec.policy).name}, provider {provider}, {agent.spec.mode}",
+            f"  base_url  {address}{path}",
+            f"  cost      {cost_of(agent)}",
+        ]
+    return "\n".join(lines)
+
+
+def cost_of(agent: Agent) -> str:
+    policy, spec = agent.policy, agent.spec
+    is_shadow, calls = spec.mode == "shadow", ["the reply"]
+    if policy.will.criteria:
+        calls.append(f"the Will {'after' if is_shadow else 'before'} it is sent")
+    if policy.needs_conscience and spec.audit_rate:
+        share = f", on {spec.audit_rate:.0%} of turns" if spec.audit_rate < 1 else ""
+        calls.append(f"the Conscience afterwards{share}")
+    parts = [f"{len(calls)} model call{'s' * (len(calls) > 1)} per turn ({', '.join(calls)})"]
+    if policy.will.criteria and policy.will.retries and not is_shadow:
+        parts.append(f"up to {2 * policy.will.retries} more when the Will objects")
+    flow = {"hold": "are held until the verdict", "early": "flow as soon as they are clean"}
+    return "; ".join([*parts, f"streams {'flow at once' if is_shadow else flow[spec.stream]}"])
+
+
+COMMANDS = (serve, demo)
