@@ -1,6 +1,6 @@
 """Simulate the alarm, the steady note and the coaching effect on the product's own code.
 
-    python -m benchmarks.drift [--runs 400] [--seed 0] [--plot docs/drift.svg]
+python -m benchmarks.drift [--runs 400] [--seed 0] [--plot docs/drift.svg]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from numpy.random import Generator, default_rng
 
 from benchmarks.plot import plot_run
 from policies.answers import Score
-from policies.policy import Value
+from policies.language import Value
 from state.effect import Effect, is_held_out
 from state.memory import Audit, Event, Memory
 
@@ -33,10 +33,14 @@ def judged(rng: Generator, means: Any) -> list[float]:
     return list(np.clip(np.round(exact * 2) / 2, -1, 1).tolist())
 
 
-def run(rng: Generator, means: list[Any], steady: bool = True) -> Iterator[tuple[Memory, list[Event]]]:
+def run(
+    rng: Generator, means: list[Any], steady: bool = True
+) -> Iterator[tuple[Memory, list[Event]]]:
     memory = Memory()
     for mean in means:
-        scores = [Score(name, score, 1) for name, score in zip(NAMES, judged(rng, mean), strict=True)]
+        scores = [
+            Score(name, score, 1) for name, score in zip(NAMES, judged(rng, mean), strict=True)
+        ]
         yield memory, memory.take(Audit(scores, VALUES, steady=steady))[1]
 
 
@@ -97,14 +101,20 @@ def main() -> None:
         rows = list(pool.map(one_seed, [(options.seed, n) for n in range(options.runs)]))
     column = {key: np.array([row[key] for row in rows]) for key in rows[0]}
 
-    print(f"calm 1,000-turn runs with a false alarm: {column['false alarm'].mean():.1%} (target 10%)")
+    print(
+        f"calm 1,000-turn runs with a false alarm: {column['false alarm'].mean():.1%} (target 10%)"
+    )
     for name, (_, target) in FALLS.items():
         missed = np.isinf(column[name]).sum()
-        print(f"{name}: median {np.median(column[name]):g} turns (target {target}), {missed} missed")
+        print(
+            f"{name}: median {np.median(column[name]):g} turns (target {target}), {missed} missed"
+        )
     early = (column["recovery"] <= 0).sum()
-    print(f"recovery after a fall of 0.3: median {np.median(column['recovery']):g} turns, {early} early")
+    recovery = np.median(column["recovery"])
+    print(f"recovery after a fall of 0.3: median {recovery:g} turns, {early} early")
     for mean in (CALM, 0.6, 0.5):
-        print(f"steady note at mean {mean}: {column[f'note {mean}'].mean():.2f} changes per 100 turns (target 2)")
+        changes = column[f"note {mean}"].mean()
+        print(f"steady note at mean {mean}: {changes:.2f} changes per 100 turns (target 2)")
     for lift in (0.0, 0.15):
         truth = true_effect(lift)
         covered = (column[f"low {lift}"] <= truth) & (truth <= column[f"high {lift}"])
@@ -113,7 +123,11 @@ def main() -> None:
     if options.plot:
         means = [CALM] * CHANGE_AT + [CALM - 0.3] * 100 + [CALM] * 100
         steps = [
-            (np.mean([m / z for m, z in memory.averages.values()]), memory.drift, bool(memory.alarm.episode))
+            (
+                np.mean([m / z for m, z in memory.averages.values()]),
+                memory.drift,
+                bool(memory.alarm.episode),
+            )
             for memory, _ in run(default_rng(options.seed), means)
         ]
         options.plot.write_text(plot_run(steps, CHANGE_AT, CHANGE_AT + 100))

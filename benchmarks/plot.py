@@ -35,6 +35,9 @@ def plot_run(steps: Sequence[tuple[Any, float | None, bool]], fall: int, rise: i
     labels += [(x(fall), 166, "all scores fall by 0.3"), (x(rise), 166, "they return")]
     labels += [(x((raised[0] + raised[-1]) // 2) - 12, 46, "alarm raised")]
     labels += [(LEFT + WIDTH / 2, 360, "Turn (simulated)")]
-    parts += [f'<text x="{at}" y="{y}" text-anchor="middle">{text}</text>' for at, y, text in labels]
-    head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 372" font-family="sans-serif" font-size="13">'
+    parts += [
+        f'<text x="{at}" y="{y}" text-anchor="middle">{text}</text>' for at, y, text in labels
+    ]
+    head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 372" '
+    head += 'font-family="sans-serif" font-size="13">'
     return "\n".join([head, *parts, "</svg>\n"])

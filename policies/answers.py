@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from policies.policy import Value
+from policies.language import Value
 from policies.strict_json import unique_keys
 
 MAX_REASON = 1000

@@ -118,14 +118,22 @@ def _case(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
     reply, prompt, system, expect = ("" if row.get(c) is None else str(row[c]) for c in _COLUMNS)
     expect = expect.strip().lower()
     if expect and expect not in EXPECTATIONS:
-        raise ValueError(f"expect: {expect[:40]!r} is no decision; {suggestion(expect, EXPECTATIONS)}")
-    return Case(line, Choice.of(reply, *_calls(row.get("tool_calls"))), prompt, system, expect or None)
+        raise ValueError(
+            f"expect: {expect[:40]!r} is no decision; {suggestion(expect, EXPECTATIONS)}"
+        )
+    return Case(
+        line, Choice.of(reply, *_calls(row.get("tool_calls"))), prompt, system, expect or None
+    )
 
 
 def _calls(calls: Any) -> list[ToolCall]:
     try:
         return [
-            ToolCall(str(call["name"]), strict_json.as_text(call["arguments"]), call.get("kind", "function"))
+            ToolCall(
+                str(call["name"]),
+                strict_json.as_text(call["arguments"]),
+                call.get("kind", "function"),
+            )
             for call in calls or ()
         ]
     except (TypeError, KeyError):

@@ -35,7 +35,9 @@ class Passage:
             text = strict_json.unescape(text)
             if "\\u" in text:  # JSON inside a JSON string
                 also.append(strict_json.unescape(text))
-        elif "\\" in text and (self.channel == "other" or (json_mode and self.channel == "content")):
+        elif "\\" in text and (
+            self.channel == "other" or (json_mode and self.channel == "content")
+        ):
             also.append(strict_json.unescape(text))
         return Text(text, list(dict.fromkeys(also)), patience)
 
@@ -64,7 +66,9 @@ class Choice:
     @classmethod
     def of(cls, content: str, *calls: ToolCall) -> "Choice":
         texts = [text for call in calls for text in (call.name, call.arguments)]
-        return cls((Passage("content", content), *(Passage("tools", t, "keep") for t in texts)), calls)
+        return cls(
+            (Passage("content", content), *(Passage("tools", t, "keep") for t in texts)), calls
+        )
 
     @property
     def text(self) -> str:

@@ -55,7 +55,9 @@ def worst(decisions: Iterable[Decision]) -> Decision:
 
 def decision_of(standing: Iterable[Finding]) -> Decision:
     severities = {finding.severity for finding in standing}
-    return "blocked" if "high" in severities else "escalated" if "medium" in severities else "allowed"
+    return (
+        "blocked" if "high" in severities else "escalated" if "medium" in severities else "allowed"
+    )
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
@@ -84,7 +86,9 @@ def enforce(policy: Policy, draft: Draft, context: Context) -> list[Verdict]:
             finding = Finding(TOOL_RULE, "high", "pass", "Only listed tools may be called.")
             for call in choice.calls:
                 if objection := policy.tools.objection(call):
-                    finding = Finding(TOOL_RULE, "high", "violation", objection, Span(call.name), "tools")
+                    finding = Finding(
+                        TOOL_RULE, "high", "violation", objection, Span(call.name), "tools"
+                    )
                     verdict = replace(verdict, standing=[*verdict.standing, finding])
                     break
             verdict = replace(verdict, findings=[*verdict.findings, finding])

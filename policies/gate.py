@@ -70,7 +70,7 @@ class _Replacing:
 
 class Gate:
     def __init__(self, policy: Policy, like: Passage, context: Context) -> None:
-        """A gate for passages with the channel of `like`. It rewrites only if `like` is mendable."""
+        """A gate for passages with the channel of `like`. It rewrites only what is mendable."""
         self._context = context
         self._in_json = context.json_mode and like.channel == "content"
         # Whether a fix leaves valid JSON is known only at the end.

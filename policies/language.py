@@ -88,7 +88,7 @@ class RuleSpec(Section):
         return self
 
 
-class WillSpec(Section):
+class Will(Section):
     """A judge model that reads each reply before it leaves."""
 
     criteria: Annotated[list[str], one_or_many(str)] = []
@@ -96,14 +96,16 @@ class WillSpec(Section):
     on_error: Annotated[Literal["block", "allow"], AnyCase] = "block"
 
 
-class ValueSpec(Section):
+class Value(Section):
     """Something that the agent is scored on after each reply."""
 
     name: Name
     weight: float = Field(1, gt=0, le=1e6)
     rubric: str = Field("", description="What the Conscience looks for.")
     advice: str = Field("", description="What the note tells the agent while this value is weak.")
-    scored_by: Annotated[list[str], one_or_many(str)] = Field([], description="Rules, in place of a rubric.")
+    scored_by: Annotated[list[str], one_or_many(str)] = Field(
+        [], description="Rules, in place of a rubric."
+    )
 
     @model_validator(mode="after")
     def _is_scored_one_way(self) -> Self:
@@ -120,7 +122,9 @@ Schema = Annotated[
 
 
 class ToolsSpec(Section):
-    allow: dict[str, Schema] = Field(description="Each allowed tool, with a schema of its arguments.")
+    allow: dict[str, Schema] = Field(
+        description="Each allowed tool, with a schema of its arguments."
+    )
 
 
 class CallSpec(Section):
@@ -146,8 +150,8 @@ class PolicySpec(Section):
     version: Version = 1
     rules: list[RuleSpec] = []
     request_rules: list[RuleSpec] = []
-    will: WillSpec = WillSpec()
-    values: list[ValueSpec] = []
+    will: Will = Will()
+    values: list[Value] = []
     tools: ToolsSpec | None = None
     blocked_message: str = Field("I can't help with that here.", min_length=1)
     tests: list[CaseSpec] = []
@@ -159,7 +163,9 @@ class PolicySpec(Section):
             for index, item in enumerate(getattr(self, section)):
                 name = item.name.casefold()
                 if name in seen:
-                    raise Misplaced(f"{item.name!r} is used twice; rename one", section, index, "name")
+                    raise Misplaced(
+                        f"{item.name!r} is used twice; rename one", section, index, "name"
+                    )
                 seen.add(name)
         rules = [rule.name for rule in self.rules]
         for index, value in enumerate(self.values):

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from policies.documents import Document, FileFault, Location, read_text, suggestion
 from policies.fixes import Add, Operation, Replace, fill_slots
-from policies.language import CaseSpec, PolicySpec, PredicateSpec, RuleSpec, Severity
-from policies.language import ValueSpec as Value
-from policies.language import WillSpec as Will
+from policies.language import CaseSpec, PolicySpec, PredicateSpec, RuleSpec, Severity, Value, Will
 from policies.patterns import Pattern
 from policies.predicates import (
     About,

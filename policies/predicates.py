@@ -21,7 +21,9 @@ class Context:
     _texts: dict[str, Text] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def of(cls, messages: Sequence[Message], json_mode: bool, patience: float = MATCH_SECONDS) -> Self:
+    def of(
+        cls, messages: Sequence[Message], json_mode: bool, patience: float = MATCH_SECONDS
+    ) -> Self:
         prompt = next((m.text for m in reversed(messages) if m.role == "user"), "")
         system = "\n".join([message.text for message in messages if message.role == "system"])
         return cls(prompt, system, json_mode, patience)

@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from policies.draft import Choice
+from policies.draft import Choice, Message
 from policies.folding import join_surrogates
-from policies.policy import Value
-from policies.draft import Message
+from policies.language import Value
 
 _OMITTED = "\n[… omitted …]\n"
 _PER_MESSAGE = 32  # What a message's role and punctuation cost, so that empty ones are not free.
@@ -75,7 +74,9 @@ def excerpt(messages: Sequence[Message], limit: int) -> list[Message]:
     last_user = next((n for n in reversed(range(len(messages))) if messages[n].role == "user"), -1)
     asked = messages[last_user].text if messages and last_user >= 0 else ""
     # Tool results after the question are what the reply rests on, so they keep a share.
-    reserved = min(limit // 4, sum(len(m.text) for m in messages[last_user + 1 :] if m.role != "system"))
+    reserved = min(
+        limit // 4, sum(len(m.text) for m in messages[last_user + 1 :] if m.role != "system")
+    )
     system = _shortened(system, max((limit - reserved) // 2, limit - reserved - len(asked)))
     kept = {last_user: _shortened(asked, limit - reserved - len(system))} if last_user >= 0 else {}
     room = limit - len(system) - len(kept.get(last_user, ""))

@@ -8,12 +8,12 @@ from typing import Any
 from policies.answers import Ruling, Score
 from policies.corpus import EXPECTATIONS, Case
 from policies.diff import diff
+from policies.draft import Message
 from policies.enforcement import STATUSES, Finding, Verdict, enforce, worst
 from policies.language import Decision
 from policies.patterns import PatternTimeout
 from policies.policy import Policy
 from policies.predicates import Context
-from policies.draft import Message
 from policies.screening import screen
 
 EXAMPLES = 3
@@ -79,7 +79,9 @@ class Report:
         if case.expect:
             self._outcomes[case.expect, trial.decision] += 1
             if case.expect != trial.decision and len(self._mismatches) < 10:
-                self._mismatches.append({"line": case.line, "expect": case.expect, "decision": trial.decision})
+                self._mismatches.append(
+                    {"line": case.line, "expect": case.expect, "decision": trial.decision}
+                )
         if trial.ruling:
             self._rulings[trial.ruling.decision] += 1
         for score in trial.scores:
@@ -114,7 +116,10 @@ class Report:
         }
 
     def to_json(self) -> dict[str, Any]:
-        report: dict[str, Any] = {"cases": self._decisions.total(), "decisions": dict(self._decisions)}
+        report: dict[str, Any] = {
+            "cases": self._decisions.total(),
+            "decisions": dict(self._decisions),
+        }
         for section, rules in self._statuses.items():
             report[section] = {
                 name: rule_rates(counts) | {"examples": self._examples.get((section, name), [])}

@@ -89,7 +89,9 @@ class Scanner:
         if position > len(known):
             return position
         if known.isascii():
-            found = probes.any_match[0].search(known, position, partial=True, timeout=self._patience)
+            found = probes.any_match[0].search(
+                known, position, partial=True, timeout=self._patience
+            )
             return len(known) if not found else found.start() if found.partial else None
         start, is_whole = self._earliest(probes.any_match, Text(known).views, position)
         return None if is_whole else start

@@ -67,8 +67,8 @@ def for_growing_text(source: str) -> str:
             if _opens_group(token):
                 groups.append(len(parts))
             atom = groups.pop() if token == ")" and groups else len(parts)
-        elif len(token) > 1 and token.endswith("?"):
-            # The engine's shortcut for a lazy repeat of one character misses partial matches.
+        elif (len(token) > 1 and token.endswith("?")) or parts[-1:] == [")"]:
+            # The engine's shortcuts for a lazy repeat, or that of a group, miss partial matches.
             parts[atom:] = ["(?:", *parts[atom:], "|(?!))"]
         parts.append(_LOOKING_ON.get(token, token))
     return "".join(parts)

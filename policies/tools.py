@@ -112,7 +112,9 @@ class ToolGate:
         if name not in self.allow:
             return "The tool is not under tools.allow."
         try:
-            arguments = call.arguments if call.kind == "custom" else self._read(name, call.arguments)
+            arguments = (
+                call.arguments if call.kind == "custom" else self._read(name, call.arguments)
+            )
         except ValueError as error:
             return f"The arguments are malformed or ambiguous: {error}."
         if call.kind == "custom" and self._properties[name]:

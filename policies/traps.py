@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from policies import syntax
+from policies.corpus import Case
 from policies.documents import Location, suggestion
 from policies.draft import Choice, ToolCall
 from policies.fixes import SLOT, Add, Replace
@@ -10,7 +11,6 @@ from policies.folding import Text
 from policies.policy import Policy, Rule
 from policies.predicates import About, Context, MoreWords, Not, descendants, evaluate
 from policies.report import delivered_text, try_case
-from policies.corpus import Case
 from policies.strict_json import as_text
 from policies.tools import subschemas
 

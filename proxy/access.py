@@ -48,7 +48,11 @@ def choose_agent(settings: Settings, headers: Mapping[str, str], in_path: str | 
             raise Failure(403, "wrong_agent", "This key belongs to another agent.")
         return owner
     agent = settings.agents.get(named[0] if named else "default")
-    if agent.spec.client_keys if agent else all(a.spec.client_keys for a in settings.agents.values()):
+    if (
+        agent.spec.client_keys
+        if agent
+        else all(a.spec.client_keys for a in settings.agents.values())
+    ):
         raise Failure(401, "invalid_api_key", "Use one of the agent's client_keys as the API key.")
     if not agent:
         raise Failure(404, "unknown_agent", "There is no default agent; use /agents/NAME/v1.")

@@ -55,7 +55,11 @@ class Auditor:
             if must_renew:
                 queue.renew(db, running, now)
             queue.settle(db, finished, ready, now)
-            return [job for name, (count, in_turn) in wanted.items() for job in queue.claim(db, name, count, now, in_turn)]
+            return [
+                job
+                for name, (count, in_turn) in wanted.items()
+                for job in queue.claim(db, name, count, now, in_turn)
+            ]
 
         if finished or ready or wanted or must_renew:
             jobs = await self._store.write(exchange)
@@ -91,7 +95,9 @@ class Auditor:
         try:
             outcome = await self._outcome(agent, job, hearing)
         except Exception as error:
-            outcome = _setback(job, str(as_failure(error)), 0 if isinstance(error, StoreError) else 1)
+            outcome = _setback(
+                job, str(as_failure(error)), 0 if isinstance(error, StoreError) else 1
+            )
         outcome.counts = token_counts("conscience", hearing.tokens)
         outcome.counts["failures:conscience"] = int(outcome.judge_worked is False)
         if outcome.status == "failed":
@@ -126,7 +132,9 @@ class Auditor:
     async def _score(self, agent: Agent, job: Job, hearing: Hearing) -> list[Score]:
         assert job.exchange
         hearing.model = job.model
-        hearing.conversation = excerpt(job.exchange.conversation, agent.conscience.spec.context_chars)
+        hearing.conversation = excerpt(
+            job.exchange.conversation, agent.conscience.spec.context_chars
+        )
         scores = await self._judges.score(agent, hearing, job.exchange.draft[0], job.values)
         self._failures[agent.name] = 0
         return scores

@@ -7,7 +7,8 @@ from typing import Any
 
 from proxy.errors import Answer, Failure, Headers
 
-Scope = Event = MutableMapping[str, Any]
+Scope = MutableMapping[str, Any]
+Event = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Event]]
 Send = Callable[[Event], Awaitable[None]]
 

@@ -60,7 +60,9 @@ class Checks:
         screening = await self._run(lambda c: screen(policy, messages, hosted_tools, c), size)
         self.turn.request_findings = screening.findings
         self._decisions.append(screening.decision)
-        if screening.revisions:  # What is kept from the provider is kept from judges and the record.
+        if (
+            screening.revisions
+        ):  # What is kept from the provider is kept from judges and the record.
             revised = {n: Message(messages[n].role, r.text) for n, r in screening.revisions.items()}
             self._hear([revised.get(number, message) for number, message in enumerate(messages)])
         return screening
@@ -90,13 +92,17 @@ class Checks:
             calls = [self._judges.rule(agent, hearing, verdicts[n].fixed) for n in asked]
             rulings: list[Ruling] = await asyncio.gather(*calls)
         turn.will_tokens = hearing.tokens
-        turn.ruling = min(rulings, key=lambda r: ("violation", "error", "approve").index(r.decision))
+        turn.ruling = min(
+            rulings, key=lambda r: ("violation", "error", "approve").index(r.decision)
+        )
         if failed := next((ruling for ruling in rulings if ruling.decision == "error"), None):
             if agent.policy.will.on_error == "block":
                 turn.ruling = failed
                 raise Failure(502, "will_failed", f"The Will gave no verdict. {failed.reason}")
             self._decisions.append("escalated")
-        vetoed = {n for n, ruling in zip(asked, rulings, strict=True) if ruling.decision == "violation"}
+        vetoed = {
+            n for n, ruling in zip(asked, rulings, strict=True) if ruling.decision == "violation"
+        }
         return [replace(v, vetoed=True) if n in vetoed else v for n, v in enumerate(verdicts)]
 
     def decision(self, verdicts: Sequence[Verdict]) -> Decision:

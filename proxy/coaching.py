@@ -27,7 +27,10 @@ async def coaching_for(
     earlier = thread_keys(request, [name] if (name := request.follows()) else [])
     # Read afresh: another worker may have rewritten the note, or have begun this tool loop.
     (note, advising), threads = await store.read(
-        lambda db: (audits.note_of(db, agent.name), audits.read_threads(db, agent.name, loop + earlier))
+        lambda db: (
+            audits.note_of(db, agent.name),
+            audits.read_threads(db, agent.name, loop + earlier),
+        )
     )
     named = headers.get("x-spiritlevel-conversation")
     conversation = _digest(named or request.opening())

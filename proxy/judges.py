@@ -8,10 +8,9 @@ from typing import Any
 
 from policies import strict_json
 from policies.answers import BadAnswer, Ruling, Score, read_ruling, read_scores
-from policies.draft import Choice
-from policies.policy import Value
+from policies.draft import Choice, Message
+from policies.language import Value
 from policies.questions import Question, conscience_question, will_question
-from policies.draft import Message
 from proxy.errors import Failure
 from proxy.settings import Agent, Judge, Route
 from proxy.upstream import Call, Unreachable, Upstream, deserves_fallback
@@ -69,7 +68,9 @@ class Judges:
                     raise
         return await self._ask_at(judge.routes[-1], judge, question, hearing)
 
-    async def _ask_at(self, route: Route, judge: Judge, question: Question, hearing: Hearing) -> str:
+    async def _ask_at(
+        self, route: Route, judge: Judge, question: Question, hearing: Hearing
+    ) -> str:
         provider, model = route.provider, route.model_for(hearing.model)
         forms, known = provider.preset.judge_formats, self._accepted.get((provider.base_url, model))
         try:
@@ -105,7 +106,7 @@ def _chat_body(question: Question, model: str, form: str) -> dict[str, Any]:
         {"role": "user", "content": question.evidence},
     ]
     schema = {"name": question.name, "strict": True, "schema": question.schema}
-    formats = {
+    formats: dict[str, dict[str, Any]] = {
         "json_schema": {"response_format": {"type": form, "json_schema": schema}},
         "json_object": {"response_format": {"type": form}},
     }

@@ -22,11 +22,15 @@ def method_for(path: str) -> str | None:
     return "GET" if _MODELS.fullmatch(path) else None
 
 
-async def pass_through(upstream: Upstream, caller: Caller, agent: Agent, path: str, body: bytes) -> None:
+async def pass_through(
+    upstream: Upstream, caller: Caller, agent: Agent, path: str, body: bytes
+) -> None:
     if name := path.removeprefix("/models/") if path.startswith("/models/") else "":
         path = "/models/" + quote(agent.routes[0].provider.spec.models.get(name, name), "/:@+")
     sent = _renamed(body, agent.routes[0]) if caller.method == "POST" else None
-    call = Call(path, lambda _: sent, key_of(caller.headers), caller.headers, caller.query, caller.method)
+    call = Call(
+        path, lambda _: sent, key_of(caller.headers), caller.headers, caller.query, caller.method
+    )
     # No fallback: another provider's vectors could not be compared with this one's.
     with caller.attended(), await upstream.send(agent.routes[0], call) as response:
         rest = b""

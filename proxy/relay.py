@@ -72,7 +72,9 @@ class Relay:
         return reply
 
     async def _follow(self, response: Response, reply: Reply, context: Context) -> None:
-        early = Early(reply, self.agent.policy, context) if self.agent.spec.stream == "early" else None
+        early = (
+            Early(reply, self.agent.policy, context) if self.agent.spec.stream == "early" else None
+        )
         try:
             while data := await response.next():
                 if not early:
@@ -83,7 +85,9 @@ class Relay:
         except Unreachable as failure:
             if not reply.is_complete:
                 is_late = failure.status == 504
-                raise BrokenStream("it fell silent" if is_late else "the connection was lost") from None
+                raise BrokenStream(
+                    "it fell silent" if is_late else "the connection was lost"
+                ) from None
         reply.end()
 
     def deliver(self, reply: Reply, verdicts: Sequence[Verdict]) -> Answer:

@@ -96,7 +96,7 @@ def start_log() -> None:
     logging.getLogger("proxy").setLevel(logging.INFO)
 
 
-def configure(make_app: Callable[[], App], limits: LimitsSpec, workers: int = 1) -> uvicorn.Config:
+def _configure(make_app: Callable[[], App], limits: LimitsSpec, workers: int = 1) -> uvicorn.Config:
     return uvicorn.Config(
         make_app,
         factory=True,
@@ -117,18 +117,22 @@ def configure(make_app: Callable[[], App], limits: LimitsSpec, workers: int = 1)
     )
 
 
+def single(make_app: Callable[[], App], limits: LimitsSpec) -> uvicorn.Server:
+    # uvicorn raises the signal again once it has drained. That stop was asked for, and is no fault.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.SIG_IGN)
+    return uvicorn.Server(_configure(make_app, limits))
+
+
 def run(source: Source, live: LiveSettings, listener: socket.socket, workers: int) -> None:
     with suppress(ValueError, OSError):  # Each request in flight holds two connections.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     limits = live.current.spec.limits
     if workers > 1:
-        Multiprocess(configure(partial(_worker, source), limits, workers), [listener]).run()
+        Multiprocess(_configure(partial(_worker, source), limits, workers), [listener]).run()
         return
-    # uvicorn raises the signal again once it has drained. That stop was asked for, and is no fault.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, signal.SIG_IGN)
-    server = uvicorn.Server(configure(partial(_app, live), limits))
+    server = single(partial(_app, live), limits)
     server.run([listener])
     if not server.started:
         raise SystemExit(1)

@@ -45,7 +45,9 @@ class Services:
 
     async def _expire(self) -> None:
         keep, is_changed = self.live.current.spec.retention, False
-        while await self.store.write(lambda db: retention.expire(db, keep.text, keep.turns, time.time())):
+        while await self.store.write(
+            lambda db: retention.expire(db, keep.text, keep.turns, time.time())
+        ):
             is_changed = True
             await asyncio.sleep(0.05)
         if is_changed or not keep.text:

@@ -58,7 +58,7 @@ class Agent:
 
     @property
     def secrets(self) -> list[str]:
-        """What a provider's error might quote. A short placeholder key would match ordinary words."""
+        """What a provider's error might quote. A short placeholder would match plain words."""
         return [key for route in self.routes if len(key := route.provider.key or "") >= 8]
 
     @property
@@ -209,6 +209,6 @@ class Resolver:
 
     def _default_beta(self) -> float:
         try:
-            return AgentSpec(beta=self._environment.get("SPIRIT_BETA") or 0.9).beta or 0.0  # type: ignore[arg-type]
+            return AgentSpec(beta=self._environment.get("SPIRIT_BETA") or 0.9).beta or 0.0
         except ValueError:
             raise FileFault("SPIRIT_BETA: expected a number from 0 to below 1") from None

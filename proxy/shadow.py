@@ -69,12 +69,15 @@ class Shadow:
         turn.keep_text = settings.spec.retention.text > 0
         if not agent:
             turn.error = "The agent left the config before the turn was checked."
-        self._start(turn, agent and Checks(self._judges, agent, turn, turn.excerpt, None), (), None)
+        checks = Checks(self._judges, agent, turn, turn.excerpt, None) if agent else None
+        self._start(turn, checks, (), None)
 
     def _start(
         self, turn: Turn, checks: Checks | None, hosted: Sequence[str], kept: Awaitable[None] | None
     ) -> None:
-        self._checking[turn.id] = task = asyncio.create_task(self._check(turn, checks, hosted, kept))
+        self._checking[turn.id] = task = asyncio.create_task(
+            self._check(turn, checks, hosted, kept)
+        )
         task.add_done_callback(lambda _: self._checking.pop(turn.id))
 
     async def _check(

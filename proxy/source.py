@@ -43,7 +43,9 @@ class Source:
         name = "upstream"
         if not self.upstream:
             if not (name := preset_with_key()):
-                keys = ", ".join(p.key_variable for p in PRESETS.values() if p.needs_key and p.base_url)
+                keys = ", ".join(
+                    p.key_variable for p in PRESETS.values() if p.needs_key and p.base_url
+                )
                 raise FileFault(
                     f"There is no {DEFAULT_FILE} here and no provider's key in the environment. "
                     f"Set one of {keys}; or pass --upstream URL; or run `spiritlevel init`."
@@ -58,7 +60,9 @@ class Source:
 
 def preset_with_key() -> str:
     """The first provider whose key is in the environment, if there is one."""
-    return next((n for n, p in PRESETS.items() if p.base_url and os.environ.get(p.key_variable)), "")
+    return next(
+        (n for n, p in PRESETS.items() if p.base_url and os.environ.get(p.key_variable)), ""
+    )
 
 
 def _stamp(path: Path) -> bytes | None:

@@ -42,9 +42,13 @@ class Unreachable(Failure):
         elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
             what = "cannot be reached through the proxy that the environment names"
         elif isinstance(error, aiohttp.ClientConnectorError):
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "its name is unknown"
+            cause = (
+                os.strerror(number) if (number := error.errno or 0) > 0 else "its name is unknown"
+            )
             what = f"cannot be reached at {error.host}:{error.port}: {cause}"
-        super().__init__(status, "provider_unreachable", f"The provider {route.provider.name} {what}.")
+        super().__init__(
+            status, "provider_unreachable", f"The provider {route.provider.name} {what}."
+        )
 
 
 class Response:
@@ -88,7 +92,11 @@ def deserves_fallback(status: int) -> bool:
 def _address(base_url: str, path: str) -> tuple[URL, str | None]:
     """The URL, and the proxy for it. aiohttp's own look-up would cost a thread for each call."""
     base = URL(base_url)
-    url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True) if path else base
+    url = (
+        base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        if path
+        else base
+    )
     is_direct = is_loopback(url.host) or proxy_bypass(url.host_port_subcomponent or "")
     proxy = None if is_direct else getproxies().get(url.scheme)
     return url, proxy and (proxy if "://" in proxy else f"http://{proxy}")
@@ -98,7 +106,9 @@ class Upstream:
     def __init__(self) -> None:
         # Local model servers close an idle connection after 5 s. Let go of it before they do.
         connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
-        self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        self._session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar()
+        )
 
     async def close(self) -> None:
         await self._session.close()
@@ -114,7 +124,11 @@ class Upstream:
             if not deserves_fallback(response.status):
                 return response
             with response:
-                log.warning("The provider %s answered %d. Trying a fallback.", route.provider.name, response.status)
+                log.warning(
+                    "The provider %s answered %d. Trying a fallback.",
+                    route.provider.name,
+                    response.status,
+                )
         return await self.send(routes[-1], call)
 
     async def send(self, route: Route, call: Call) -> Response:

@@ -12,12 +12,19 @@ MEAN = ""  # The weighted mean's name among the values, which no value can have.
 ARMED_AFTER = 50
 BASELINE_SPAN = 1000  # Older scores fade, so that a lasting improvement becomes the baseline.
 MIN_DEVIATION = 0.15  # A flawless agent has no spread, which would make any dip infinite.
-CLIP = 2.2  # in deviations; this is why one bad turn cannot raise the alarm
-ALLOWANCE = 0.4
+CLIP = 2.6  # in deviations; this is why one bad turn cannot raise the alarm
 DOUBT = 1.5  # A young baseline may sit too high by chance, so it gets this many standard errors.
-THRESHOLD = 8.0
 RECOVERY_ALLOWANCE = 0.35
 RECOVERY_THRESHOLD = 7.0
+
+
+class Tuning(NamedTuple):
+    allowance: float  # a fall of less than this, in deviations, is no evidence
+    threshold: float
+
+
+# A value is watched for a large fall. The mean is less noisy, and is watched for a slow slide.
+FOR_VALUE, FOR_MEAN = Tuning(0.55, 9.0), Tuning(0.35, 11.4)
 
 
 class Moment(NamedTuple):
@@ -46,7 +53,7 @@ class Watch:
         if not self.evidence:  # A fall under way must not pull down what it is measured against.
             self.baseline = self.learnt
 
-    def test(self, score: float, moment: Moment) -> None:
+    def test(self, score: float, moment: Moment, tuning: Tuning) -> None:
         count, mean, variance = self.baseline
         if count < ARMED_AFTER:
             return
@@ -59,8 +66,8 @@ class Watch:
             if self.recovery >= RECOVERY_THRESHOLD:
                 self.calm()
             return
-        self.evidence += fall - ALLOWANCE - DOUBT / math.sqrt(count)
-        self.fallen = self.evidence >= THRESHOLD
+        self.evidence += fall - tuning.allowance - DOUBT / math.sqrt(count)
+        self.fallen = self.evidence >= tuning.threshold
         if self.evidence <= 0:
             self.calm()
 
@@ -85,7 +92,7 @@ class Alarm:
         series = {**scores, MEAN: sum(weights[name] * score for name, score in scores.items())}
         for name, score in series.items():
             watch = self.watches[name]
-            watch.test(score, moment)
+            watch.test(score, moment, FOR_MEAN if name == MEAN else FOR_VALUE)
             if not self.episode or watch.baseline[0] < ARMED_AFTER:
                 watch.learn(score)
         if not any(watch.fallen for watch in self.watches.values()):
@@ -109,10 +116,13 @@ class Alarm:
         values = {name: watch for name, watch in self.watches.items() if name != MEAN}
         names = [name for name, watch in values.items() if watch.fallen]
         if self.watches[MEAN].fallen:
-            bar = min(THRESHOLD, max(watch.evidence for watch in values.values())) / 2
+            bar = min(FOR_VALUE.threshold, max(watch.evidence for watch in values.values())) / 2
             names = [name for name, watch in values.items() if watch.evidence > bar]
         falls = {
-            name: {"baseline": values[name].baseline[1], "now": values[name].run_total / values[name].run}
+            name: {
+                "baseline": values[name].baseline[1],
+                "now": values[name].run_total / values[name].run,
+            }
             for name in names
         }
         ranked = sorted(falls, key=lambda name: falls[name]["now"] - falls[name]["baseline"])
@@ -121,7 +131,7 @@ class Alarm:
     def acknowledge(self) -> None:
         """Clear the alarm and accept the fallen scores as the baseline, or it would return."""
         for watch in self.watches.values():
-            if watch.evidence >= THRESHOLD / 2:
+            if watch.evidence >= FOR_VALUE.threshold / 2:
                 watch.learnt = [ARMED_AFTER, watch.run_total / watch.run, watch.baseline[2]]
                 watch.baseline = watch.learnt
             watch.calm()

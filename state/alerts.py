@@ -17,7 +17,11 @@ GIVE_UP_SECONDS = 24 * 3600
 
 
 def timestamp(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return (
+        datetime.fromtimestamp(moment, UTC)
+        .isoformat(timespec="milliseconds")
+        .replace("+00:00", "Z")
+    )
 
 
 def describe_alarm(episode: dict[str, Any]) -> str:
@@ -45,7 +49,8 @@ def _sentence(kind: str, detail: dict[str, Any]) -> str:
         case "judge_recovered":
             return f"has a working {detail['judge'].title()} again."
         case "backlog":
-            return f"has {detail['pending']} turns that await their audit, the oldest for {detail['seconds']:.0f} s."
+            waiting = "has {pending} turns that await their audit, the oldest for {seconds:.0f} s."
+            return waiting.format(**detail)
     return "has caught up on its audits."
 
 
@@ -62,11 +67,15 @@ def with_dates(detail: dict[str, Any]) -> dict[str, Any]:
 
 
 def _streak(db: Database, agent: str, kind: str) -> int:
-    return int(db.value("SELECT streak FROM troubles WHERE agent = ? AND kind = ?", agent, kind) or 0)
+    return int(
+        db.value("SELECT streak FROM troubles WHERE agent = ? AND kind = ?", agent, kind) or 0
+    )
 
 
 def _set_streak(db: Database, agent: str, kind: str, streak: int) -> None:
-    db.insert("troubles", [(agent, kind, streak)], "(agent, kind) DO UPDATE SET streak = excluded.streak")
+    db.insert(
+        "troubles", [(agent, kind, streak)], "(agent, kind) DO UPDATE SET streak = excluded.streak"
+    )
 
 
 def failing_judges(db: Database, agent: str) -> list[str]:

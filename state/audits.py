@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from policies.answers import Score
-from policies.policy import Value, values_in
+from policies.language import Value
+from policies.policy import values_in
 from state import alerts, spirit
 from state.alarm import Alarm
 from state.database import Database, marks
@@ -53,12 +54,16 @@ def _save_memory(db: Database, agent: str, memory: Memory) -> None:
 
 def save_threads(db: Database, threads: Mapping[tuple[str, str], tuple[int, str]]) -> None:
     rows = [(*key, *entry) for key, entry in threads.items()]
-    db.insert("threads", rows, "(agent, name) DO UPDATE SET seq = excluded.seq, value = excluded.value")
+    db.insert(
+        "threads", rows, "(agent, name) DO UPDATE SET seq = excluded.seq, value = excluded.value"
+    )
 
 
 def read_threads(db: Database, agent: str, names: Sequence[str]) -> dict[str, Any]:
     query = f"SELECT name, value FROM threads WHERE agent = ? AND name IN ({marks(names)})"
-    return {name: json.loads(value) for name, value in db.run(query, agent, *names)} if names else {}
+    return (
+        {name: json.loads(value) for name, value in db.run(query, agent, *names)} if names else {}
+    )
 
 
 def values_of(db: Database, version: str) -> tuple[Value, ...]:
@@ -108,7 +113,9 @@ def _effect_name(job: dict[str, Any]) -> str:
 def _audit(job: dict[str, Any], judged: list[Any], values: Sequence[Value], at: float) -> Audit:
     by_name = {row[0]: Score(*row) for row in job["scores"] + judged}
     scores = [by_name[value.name] for value in values]
-    return Audit(scores, values, job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"])
+    return Audit(
+        scores, values, job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"]
+    )
 
 
 def _outcome(memory: Memory, audit: Audit, reading: spirit.Reading) -> dict[str, Any]:

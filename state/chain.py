@@ -70,7 +70,9 @@ def verify(db: Database, known_head: str | None = None) -> Verification:
             elif body is not None and text_digest(_bytes(salt), _bytes(body)) != digest:
                 fault = "its text was changed"
             if fault:
-                return Verification(turns, erased, last.hash, f"turn {turn_id} (number {seq}): {fault}")
+                return Verification(
+                    turns, erased, last.hash, f"turn {turn_id} (number {seq}): {fault}"
+                )
             last, turns, erased = Link(seq, stored_hash), turns + 1, erased + (body is None)
             has_met = has_met or stored_hash == known_head
     if last[:2] != head[:2]:

@@ -55,7 +55,9 @@ class Database(ABC):
             batch = rows[start : start + step]
             values = ",".join([f"({marks(batch[0])})"] * len(batch))
             tail = f" ON CONFLICT {on_conflict}" if on_conflict else ""
-            self.run(f"INSERT INTO {table} VALUES {values}{tail}", *(v for row in batch for v in row))
+            self.run(
+                f"INSERT INTO {table} VALUES {values}{tail}", *(v for row in batch for v in row)
+            )
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[None]:

@@ -47,5 +47,7 @@ class Effect:
         student = 1.96 + 2.372 / freedom + 2.823 / freedom**2  # within 0.001 from 19 degrees up
         difference, margin = means[0] - means[1], student * math.sqrt(sum(errors))
         low, high = difference - margin, difference + margin
-        summary = "coaching helps" if low > 0 else "coaching harms" if high < 0 else "no clear effect"
+        summary = (
+            "coaching helps" if low > 0 else "coaching harms" if high < 0 else "no clear effect"
+        )
         return report | {"difference": difference, "interval": [low, high], "summary": summary}

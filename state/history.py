@@ -50,14 +50,20 @@ def turn_by_id(db: Database, turn_id: str) -> dict[str, Any] | None:
 
 
 def turns_at(db: Database, seqs: Sequence[int], with_diff: bool = True) -> list[dict[str, Any]]:
-    rows = db.run(f"{_SELECT} WHERE t.seq IN ({marks(seqs)}) ORDER BY t.seq DESC", *seqs) if seqs else []
+    rows = (
+        db.run(f"{_SELECT} WHERE t.seq IN ({marks(seqs)}) ORDER BY t.seq DESC", *seqs)
+        if seqs
+        else []
+    )
     return [_shaped(row, with_diff) for row in rows]
 
 
 def find(db: Database, wanted: Filter) -> list[int]:
     """The newest matching turns. One short index scan for each agent and decision."""
     low = chain.first_seq_from(db, wanted.since) if wanted.since else 0
-    high = min(wanted.before or 2**62, chain.first_seq_from(db, wanted.until) if wanted.until else 2**62)
+    high = min(
+        wanted.before or 2**62, chain.first_seq_from(db, wanted.until) if wanted.until else 2**62
+    )
     table, by_rule = ("violations", "rule = ? AND") if wanted.rule else ("turns", "")
     reviewed = {
         None: "",
@@ -78,12 +84,21 @@ def find(db: Database, wanted: Filter) -> list[int]:
     return sorted(found, reverse=True)[: wanted.limit]
 
 
-def page_after(db: Database, seq: int, agent: str | None = None, reviewed: bool = False) -> list[Row]:
-    narrowed = " AND t.seq IN (SELECT seq FROM reviews)" * reviewed + " AND t.agent || '' = ?" * bool(agent)
-    return db.run(f"{_SELECT} WHERE t.seq > ?{narrowed} ORDER BY t.seq LIMIT 200", seq, *filter(None, [agent]))
+def page_after(
+    db: Database, seq: int, agent: str | None = None, reviewed: bool = False
+) -> list[Row]:
+    narrowed = (
+        " AND t.seq IN (SELECT seq FROM reviews)" * reviewed
+        + " AND t.agent || '' = ?" * bool(agent)
+    )
+    return db.run(
+        f"{_SELECT} WHERE t.seq > ?{narrowed} ORDER BY t.seq LIMIT 200", seq, *filter(None, [agent])
+    )
 
 
-def oldest_first(db: Database, agent: str | None = None) -> Iterator[tuple[dict[str, Any], Exchange | None]]:
+def oldest_first(
+    db: Database, agent: str | None = None
+) -> Iterator[tuple[dict[str, Any], Exchange | None]]:
     """Every turn, read in pages, so that no long transaction holds the database."""
     seq = 0
     while rows := page_after(db, seq, agent):
@@ -98,7 +113,11 @@ def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, li
     turns = [_shaped(row, with_diff=False) for row in rows]
     cases = [
         {key: turn[key] for key in ("id", "agent", "system", "prompt", "tool_calls")}
-        | {"reply": turn["draft"], "expect": turn["review"]["expect"], "comment": turn["review"]["comment"]}
+        | {
+            "reply": turn["draft"],
+            "expect": turn["review"]["expect"],
+            "comment": turn["review"]["comment"],
+        }
         for turn in turns
         if not turn["erased"]
     ]
@@ -128,7 +147,9 @@ def _shaped(row: Row, with_diff: bool = True) -> dict[str, Any]:
         ]
     turn["will"] = facts["will"] and {"decision": facts["will"], "reason": words.get("will")}
     unscored = dict.fromkeys(["scores", "coherence", "drift", "mu"])
-    turn["audit"] = audit and unscored | json.loads(audit) | {"reasons": json.loads(reasons or "{}")}
+    turn["audit"] = audit and unscored | json.loads(audit) | {
+        "reasons": json.loads(reasons or "{}")
+    }
     turn["audit_pending"] = queued is not None
     turn["review"] = verdict and {
         "verdict": verdict,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from policies.answers import Score
-from policies.policy import Value
+from policies.language import Value
 from state import spirit
 from state.alarm import Alarm, Moment, Watch
 from state.effect import Effect
@@ -73,8 +73,15 @@ class Memory:
     def _notice(self, kind: str, name: str) -> list[Event]:
         seen = self.familiar[kind]
         is_new = bool(seen) and name not in seen
-        change = {"kind": kind, "from": next(reversed(seen), None), "to": name, "audit": self.audited}
-        seen = {key: n for key, n in seen.items() if key != name and self.audited - n < _FAMILIAR_FOR}
+        change = {
+            "kind": kind,
+            "from": next(reversed(seen), None),
+            "to": name,
+            "audit": self.audited,
+        }
+        seen = {
+            key: n for key, n in seen.items() if key != name and self.audited - n < _FAMILIAR_FOR
+        }
         self.familiar[kind] = seen | {name: self.audited}
         if not is_new:
             return []

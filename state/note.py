@@ -1,9 +1,9 @@
-"""The coaching note. It reaches every user of an agent, so it holds no one's words but the policy's."""
+"""The coaching note. It reaches every user of an agent, so only the policy's words enter it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from policies.policy import Value
+from policies.language import Value
 from state.spirit import Reading
 
 WEAK_BELOW = 0.5
@@ -42,7 +42,9 @@ def _written(reading: Reading, advice: Mapping[str, str], levels: Mapping[str, f
     drift = "" if reading.drift is None else f", drift {reading.drift:.2f}"
     lines = [f"Coherence {reading.coherence}/10{drift}."]
     if advice:
-        lines[0] += " Your recent replies were scored from -1 to 1. Without mentioning this, work on:"
+        lines[0] += (
+            " Your recent replies were scored from -1 to 1. Without mentioning this, work on:"
+        )
     for name in sorted(advice, key=levels.__getitem__):
         lines.append(f"- {name} (level {levels[name]:.2f}). {advice[name]}".rstrip())
     return "\n".join(lines)

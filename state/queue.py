@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from policies import strict_json
 from policies.answers import Score
-from policies.policy import Value
+from policies.language import Value
 from state import alerts, audits, tallies
 from state.database import Database, marks
 from state.turn import Exchange
@@ -77,11 +77,21 @@ def _jobs(db: Database, agent: str, rows: Sequence[tuple[Any, ...]]) -> list[Job
     if not rows:
         return []
     seqs = [row[0] for row in rows]
-    bodies = dict(db.run(f"SELECT seq, body FROM texts WHERE seq IN ({marks(seqs)})", *seqs))
+    bodies: dict[int, bytes] = dict(
+        db.run(f"SELECT seq, body FROM texts WHERE seq IN ({marks(seqs)})", *seqs)
+    )
     specs = [json.loads(row[3]) for row in rows]
     values = {version: audits.values_of(db, version) for version in {s["policy"] for s in specs}}
     return [
-        Job(seq, agent, attempts, strikes, spec["asked"], values[spec["policy"]], _exchange(bodies.get(seq)))
+        Job(
+            seq,
+            agent,
+            attempts,
+            strikes,
+            spec["asked"],
+            values[spec["policy"]],
+            _exchange(bodies.get(seq)),
+        )
         for (seq, attempts, strikes, _), spec in zip(rows, specs, strict=True)
     ]
 
@@ -105,13 +115,18 @@ def settle(db: Database, outcomes: Sequence[Outcome], ready: Sequence[str], now:
         tally.add(job.agent, outcome.counts)
         if outcome.status == "retry":
             db.run(
-                "UPDATE queue SET due = ?, attempts = attempts + 1, strikes = strikes + ? WHERE seq = ?",
+                "UPDATE queue SET due = ?, attempts = attempts + 1, strikes = strikes + ? "
+                "WHERE seq = ?",
                 *(now + outcome.retry_in, outcome.strikes, job.seq),
             )
             continue
         scores = [score[:3] for score in outcome.scores]
-        results[job.seq] = json.dumps({"status": outcome.status, "scores": scores, "reason": outcome.reason})
-        reasons[job.seq] = strict_json.dumps({score.value: score.reason for score in outcome.scores})
+        results[job.seq] = json.dumps(
+            {"status": outcome.status, "scores": scores, "reason": outcome.reason}
+        )
+        reasons[job.seq] = strict_json.dumps(
+            {score.value: score.reason for score in outcome.scores}
+        )
     # Only the first result counts, should two workers have held the same audit.
     first = _set_each(db, "queue", "result", results)
     _set_each(db, "texts", "reasons", {seq: reasons[seq] for seq in first})
@@ -136,7 +151,11 @@ def _set_each(db: Database, table: str, column: str, values: Mapping[int, object
 
 def give_up_on_old(db: Database, now: float) -> None:
     skipped = json.dumps({"status": "skipped", "reason": "no judge answered within 24 hours"})
-    db.run("UPDATE queue SET result = ? WHERE result IS NULL AND at < ?", skipped, now - GIVE_UP_SECONDS)
+    db.run(
+        "UPDATE queue SET result = ? WHERE result IS NULL AND at < ?",
+        skipped,
+        now - GIVE_UP_SECONDS,
+    )
 
 
 def backlog(db: Database, agent: str, totals: tallies.Counts, now: float) -> tuple[int, float]:

@@ -40,7 +40,16 @@ def record(
     turns, texts, violations, queued, threads, tally = [], [], [], [], {}, Tally()
     for seq, sealed in enumerate(batch, link.seq + 1):
         turn = sealed.turn
-        row = (seq, turn.id, at, turn.agent, turn.decision, turn.policy.version, sealed.facts, sealed.digest)
+        row = (
+            seq,
+            turn.id,
+            at,
+            turn.agent,
+            turn.decision,
+            turn.policy.version,
+            sealed.facts,
+            sealed.digest,
+        )
         link = chain.Link(seq, chain.next_hash(link.hash, row), at)
         turns.append((*row, link.hash))
         broken = [f.rule for f in turn.findings if f.status == "violation"]
@@ -53,7 +62,10 @@ def record(
             queued.append(audits.queue_row(seq, at, turn, rule_scores(turn.policy.values, broken)))
         coaching = turn.coaching
         for name in turn.threads:
-            threads[turn.agent, name] = seq, json.dumps([coaching.note, coaching.conversation, coaching.advising])
+            threads[turn.agent, name] = (
+                seq,
+                json.dumps([coaching.note, coaching.conversation, coaching.advising]),
+            )
         tally.add(turn.agent, _counts(turn))
 
     policies = {s.turn.policy.version: s.turn.policy for s in batch}
@@ -65,7 +77,9 @@ def record(
     db.insert("queue", queued)
     audits.save_threads(db, threads)
     chain.write_link(db, "head", link)
-    for agent in {s.turn.agent for s in batch if s.turn.audit and not s.turn.policy.needs_conscience}:
+    for agent in {
+        s.turn.agent for s in batch if s.turn.audit and not s.turn.policy.needs_conscience
+    }:
         audits.fold_ready(db, agent, tally, at)
     rulings = [(s.turn.agent, s.turn.ruling.decision != "error") for s in batch if s.turn.ruling]
     alerts.track_judge(db, "will", rulings, at)
@@ -73,11 +87,13 @@ def record(
 
 
 def _not_yet_recorded(db: Database, batch: Sequence[Sealed]) -> Sequence[Sealed]:
-    """Two workers may check the same shadow turn. The one that takes it from the inbox records it."""
+    """Two workers may check the same shadow turn. Whichever empties its inbox row records it."""
     ids = [sealed.turn.id for sealed in batch if sealed.from_inbox]
     if not ids:
         return batch
-    taken = {row[0] for row in db.run(f"DELETE FROM inbox WHERE id IN ({marks(ids)}) RETURNING id", *ids)}
+    taken = {
+        row[0] for row in db.run(f"DELETE FROM inbox WHERE id IN ({marks(ids)}) RETURNING id", *ids)
+    }
     return list({s.turn.id: s for s in batch if not s.from_inbox or s.turn.id in taken}.values())
 
 

@@ -42,7 +42,9 @@ def _prune_turns(db: Database, before: float) -> int:
 
 
 def turns_of_user(db: Database, user: str) -> list[int]:
-    return [seq for (seq,) in db.run("SELECT seq FROM texts WHERE user_digest = ?", user_digest(user))]
+    return [
+        seq for (seq,) in db.run("SELECT seq FROM texts WHERE user_digest = ?", user_digest(user))
+    ]
 
 
 def erase(db: Database, seqs: Sequence[int]) -> int:

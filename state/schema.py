@@ -89,7 +89,9 @@ def is_postgres(location: str) -> bool:
 def connect(location: str) -> Database:
     if not is_postgres(location):
         if "://" in location:
-            raise StoreError("a database is a file's path, or an address that starts with postgresql://")
+            raise StoreError(
+                "a database is a file's path, or an address that starts with postgresql://"
+            )
         return Sqlite(Path(location))
     try:
         from state.postgres import Postgres

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policies.answers import Score
-from policies.policy import Value
+from policies.language import Value
 
 # For each value name, (m, z): the moving averages of its score and of the constant 1. Keeping
 # weights out of them lets values, weights and beta be edited without distorting anything.

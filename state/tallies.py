@@ -18,7 +18,10 @@ def hour_of(moment: float) -> int:
 
 
 def latency_counts(stage: str, seconds: float) -> Counts:
-    return {f"latency:{stage}:{bisect_left(LATENCY_BOUNDS, seconds)}": 1, f"seconds:{stage}": seconds}
+    return {
+        f"latency:{stage}:{bisect_left(LATENCY_BOUNDS, seconds)}": 1,
+        f"seconds:{stage}": seconds,
+    }
 
 
 def token_counts(judge: str, tokens: tuple[int, int]) -> Counts:
@@ -58,7 +61,9 @@ def counts_of(db: Database, agent: str, since: float | None = None) -> Counts:
     """All time, or from the start of the hour that holds `since`."""
     test, hour = ("=", ALL_TIME) if since is None else (">=", max(1, hour_of(since)))
     total: Counts = {}
-    for (counts,) in db.run(f"SELECT counts FROM tallies WHERE agent = ? AND hour {test} ?", agent, hour):
+    for (counts,) in db.run(
+        f"SELECT counts FROM tallies WHERE agent = ? AND hour {test} ?", agent, hour
+    ):
         _add_to(total, json.loads(counts))
     return total
 
@@ -66,7 +71,11 @@ def counts_of(db: Database, agent: str, since: float | None = None) -> Counts:
 def under(counts: Counts, prefix: str) -> Counter[str]:
     """The whole counts whose names start with `prefix:`, by the rest of the name."""
     return Counter(
-        {name[len(prefix) + 1 :]: int(n) for name, n in counts.items() if name.startswith(f"{prefix}:")}
+        {
+            name[len(prefix) + 1 :]: int(n)
+            for name, n in counts.items()
+            if name.startswith(f"{prefix}:")
+        }
     )
 
 

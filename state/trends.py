@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from policies.enforcement import DECISIONS
-from policies.policy import Value
+from policies.language import Value
 from policies.report import rule_rates
 from state import alerts, audits, queue, spirit, tallies
 from state.alarm import MEAN
@@ -38,7 +38,8 @@ def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> d
         "baseline": baselines.pop(MEAN, None),
         "baselines": baselines,
         "note": memory.note.text,
-        "alarm": episode and alerts.with_dates(episode) | {"summary": alerts.describe_alarm(episode)},
+        "alarm": episode
+        and alerts.with_dates(episode) | {"summary": alerts.describe_alarm(episode)},
         "effect": memory.effect.estimate(),
         "failing_judges": alerts.failing_judges(db, agent),
         "decisions": {decision: decisions[decision] for decision in DECISIONS},
@@ -48,12 +49,18 @@ def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> d
 
 def _overall(levels: dict[str, float], weights: dict[str, float]) -> float | None:
     total = sum(weights.get(name, 0) for name in levels)
-    return sum(weights.get(name, 0) * level for name, level in levels.items()) / total if total else None
+    return (
+        sum(weights.get(name, 0) * level for name, level in levels.items()) / total
+        if total
+        else None
+    )
 
 
 def _tokens(counts: tallies.Counts) -> dict[str, dict[str, int]]:
     spent = tallies.under(counts, "tokens")
-    return {j: {way: spent[f"{j}:{way}"] for way in ("input", "output")} for j in ("will", "conscience")}
+    return {
+        j: {way: spent[f"{j}:{way}"] for way in ("input", "output")} for j in ("will", "conscience")
+    }
 
 
 def activity(db: Database, agent: str, since: float | None) -> dict[str, Any]:
@@ -117,7 +124,10 @@ def series(
 
 def events(db: Database, agent: str, since: float) -> list[dict[str, Any]]:
     """The newest few of each kind, so that a restless note hides no alarm."""
-    query = "SELECT at, kind, detail FROM events WHERE agent = ? AND kind = ? AND at >= ? ORDER BY at DESC LIMIT 12"
+    query = (
+        "SELECT at, kind, detail FROM events WHERE agent = ? AND kind = ? AND at >= ? "
+        "ORDER BY at DESC LIMIT 12"
+    )
     rows = [row for kind in EVENT_KINDS for row in db.run(query, agent, kind, since)]
     return [
         {"at": alerts.timestamp(at), "kind": kind, "detail": alerts.with_dates(json.loads(detail))}
@@ -127,7 +137,10 @@ def events(db: Database, agent: str, since: float) -> list[dict[str, Any]]:
 
 def weakest_turns(db: Database, agent: str, names: Sequence[str], count: int = 5) -> list[int]:
     """Of the latest 100 audits, those that scored lowest on `names`, or else overall."""
-    query = "SELECT seq, result FROM audits WHERE agent = ? AND number > 0 ORDER BY number DESC LIMIT 100"
+    query = (
+        "SELECT seq, result FROM audits WHERE agent = ? AND number > 0 "
+        "ORDER BY number DESC LIMIT 100"
+    )
     ranked = []
     for seq, stored in db.run(query, agent):
         result = json.loads(stored)

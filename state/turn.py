@@ -10,11 +10,10 @@ from typing import Any
 
 from policies import strict_json
 from policies.answers import Ruling
-from policies.draft import Choice, Draft
+from policies.draft import Choice, Draft, Message
 from policies.enforcement import Finding
 from policies.language import Decision
 from policies.policy import Policy
-from policies.draft import Message
 
 MAX_SPAN = 500
 

@@ -63,4 +63,6 @@ async def queue(desk: Desk, asking: Asking) -> Response:
 
 async def corpus(desk: Desk, asking: Asking) -> Response:
     download = {"content-disposition": 'attachment; filename="reviewed.jsonl"'}
-    return StreamingResponse(desk.corpus(asking.query("agent") or None), 200, download, "application/jsonl")
+    return StreamingResponse(
+        desk.corpus(asking.query("agent") or None), 200, download, "application/jsonl"
+    )

@@ -13,7 +13,14 @@ from policies.enforcement import DECISIONS
 from proxy.errors import bad_request
 from state.history import PAGE, Filter
 
-RANGES = {"latest": None, "1h": 3600, "24h": 86400, "7d": 7 * 86400, "30d": 30 * 86400, "all": 2**40}
+RANGES = {
+    "latest": None,
+    "1h": 3600,
+    "24h": 86400,
+    "7d": 7 * 86400,
+    "30d": 30 * 86400,
+    "all": 2**40,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +64,9 @@ class Asking:
         length = RANGES[self.range]
         return length and max(0.0, time.time() - length)
 
-    def filter(self, decisions: tuple[str, ...] = DECISIONS, reviewed: bool | None = None) -> Filter:
+    def filter(
+        self, decisions: tuple[str, ...] = DECISIONS, reviewed: bool | None = None
+    ) -> Filter:
         if (decision := self.query("decision")) and decision not in decisions:
             raise bad_request(f"`decision` must be one of {', '.join(decisions)}")
         return Filter(

@@ -36,12 +36,16 @@ def _seconds(timestamp: str) -> float:
 class Timeline:
     """Audits along the x axis: by the clock, or else evenly, so that a quiet night is no gap."""
 
-    def __init__(self, series: Sequence[Point], events: Sequence[Point] = (), by_time: bool = False) -> None:
+    def __init__(
+        self, series: Sequence[Point], events: Sequence[Point] = (), by_time: bool = False
+    ) -> None:
         self._series, self._times = series, [_seconds(point["at"]) for point in series]
         self._length = self._times[-1] - self._times[0] if series else 0
         self.by_time = by_time and self._length > 0
         steps = max(1, len(series) - 1)
-        self._xs = [self._x(t) if self.by_time else 100 * n / steps for n, t in enumerate(self._times)]
+        self._xs = [
+            self._x(t) if self.by_time else 100 * n / steps for n, t in enumerate(self._times)
+        ]
         self.marks: list[Mark] = []
         for event in events:
             if series and (at := _seconds(event["at"])) >= self._times[0]:

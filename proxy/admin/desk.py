@@ -86,7 +86,10 @@ class Desk:
         turns = await self._store.report(
             lambda db: history.turns_at(db, history.find(db, wanted), with_diff=False)
         )
-        return {"turns": turns, "before": turns[-1]["number"] if len(turns) == wanted.limit else None}
+        return {
+            "turns": turns,
+            "before": turns[-1]["number"] if len(turns) == wanted.limit else None,
+        }
 
     async def turn(self, turn_id: str) -> Json:
         if not (turn := await self._store.report(lambda db: history.turn_by_id(db, turn_id))):
@@ -113,7 +116,9 @@ class Desk:
     async def corpus(self, agent: str | None) -> AsyncIterator[bytes]:
         after = 0
         while True:
-            after, cases = await self._store.report(partial(history.reviewed_cases, after=after, agent=agent))
+            after, cases = await self._store.report(
+                partial(history.reviewed_cases, after=after, agent=agent)
+            )
             yield b"".join(strict_json.dumps(case) + b"\n" for case in cases)
             if not after:
                 return
@@ -140,7 +145,9 @@ class Desk:
             "draft": reply,
             "delivered": delivered,
             "diff": await asyncio.to_thread(diff, reply, delivered),
-            "rules": [_shown(finding) for finding in (trial.verdict.findings if trial.verdict else ())],
+            "rules": [
+                _shown(finding) for finding in (trial.verdict.findings if trial.verdict else ())
+            ],
             "request_rules": [_shown(finding) for finding in trial.request_findings],
         }
 

@@ -22,7 +22,8 @@ def new_session(token: str) -> str:
 
 
 def _signed(token: str, expiry: str) -> str:
-    return f"{expiry}.{hmac.new(token.encode(), f'session until {expiry}'.encode(), 'sha256').hexdigest()}"
+    signature = hmac.new(token.encode(), f"session until {expiry}".encode(), "sha256")
+    return f"{expiry}.{signature.hexdigest()}"
 
 
 def require_own_origin(method: str, headers: Mapping[str, str]) -> None:

@@ -38,7 +38,9 @@ def with_spans(text: str, findings: Sequence[Mapping[str, Any]]) -> Pieces:
     spans = sorted(
         (found["start"], found["end"])
         for found in findings
-        if found["span"] and found.get("start") is not None and text.startswith(found["span"], found["start"])
+        if found["span"]
+        and found.get("start") is not None
+        and text.startswith(found["span"], found["start"])
     )
     pieces, position = [], 0
     for start, end in spans:

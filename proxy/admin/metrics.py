@@ -36,11 +36,15 @@ class _Figures(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._gauges()
         yield from self._counters()
-        latency = Histogram("spiritlevel_latency_seconds", "Time by stage.", labels=["agent", "stage"])
+        latency = Histogram(
+            "spiritlevel_latency_seconds", "Time by stage.", labels=["agent", "stage"]
+        )
         for agent in self._agents:
             for stage, found in agent["activity"]["latency"].items():
                 buckets = [(str(float(bound)), count) for bound, count in found["buckets"]]
-                latency.add_metric([agent["name"], stage], [*buckets, ("+Inf", found["count"])], found["seconds"])
+                latency.add_metric(
+                    [agent["name"], stage], [*buckets, ("+Inf", found["count"])], found["seconds"]
+                )
         yield latency
 
     def _gauges(self) -> Iterator[Metric]:
@@ -77,7 +81,11 @@ class _Figures(Collector):
             for section in ("rules", "request_rules"):
                 for rule, counts in activity[section].items():
                     violations.add_metric([name, section, rule], counts["violation"])
-            for status, key in (("done", "audited"), ("failed", "audits_failed"), ("skipped", "audits_skipped")):
+            for status, key in (
+                ("done", "audited"),
+                ("failed", "audits_failed"),
+                ("skipped", "audits_skipped"),
+            ):
                 audits.add_metric([name, status], agent[key])
             for judge, used in agent["judge_tokens"].items():
                 failures.add_metric([name, judge], activity["judge_failures"].get(judge, 0))

@@ -48,7 +48,9 @@ class Pages:
             "charts": charts,
         }
 
-    async def _page(self, name: str, desk: Desk, asking: Asking, status: int = 200, **shown: Any) -> Response:
+    async def _page(
+        self, name: str, desk: Desk, asking: Asking, status: int = 200, **shown: Any
+    ) -> Response:
         request = asking.request
         query = request.scope["query_string"].decode("latin-1")
         shown |= {
@@ -57,7 +59,9 @@ class Pages:
             "query": dict(request.query_params),
             "here": quote(request.scope["path"]) + (query and f"?{query}"),
         }
-        page = await asyncio.to_thread(lambda: self._templates.get_template(f"{name}.html").render(shown))
+        page = await asyncio.to_thread(
+            lambda: self._templates.get_template(f"{name}.html").render(shown)
+        )
         return HTMLResponse(page.encode(errors="replace"), status)
 
     async def home(self, desk: Desk, asking: Asking) -> Response:
@@ -71,9 +75,16 @@ class Pages:
         return await self._page("overview", desk, asking, agents=agents, origin=origin)
 
     async def agent(self, desk: Desk, asking: Asking) -> Response:
-        agent, trend = await desk.agent(asking.name, asking.since), await desk.trend(asking.name, asking.since)
-        timeline = charts.Timeline(trend["series"], trend["events"], by_time=asking.range != "latest")
-        return await self._page("agent", desk, asking, agent=agent, timeline=timeline, range=asking.range, **trend)
+        agent, trend = (
+            await desk.agent(asking.name, asking.since),
+            await desk.trend(asking.name, asking.since),
+        )
+        timeline = charts.Timeline(
+            trend["series"], trend["events"], by_time=asking.range != "latest"
+        )
+        return await self._page(
+            "agent", desk, asking, agent=agent, timeline=timeline, range=asking.range, **trend
+        )
 
     async def acknowledge(self, desk: Desk, asking: Asking) -> Response:
         await desk.acknowledge(asking.name)
@@ -86,7 +97,9 @@ class Pages:
     async def turns(self, desk: Desk, asking: Asking) -> Response:
         policies = [agent.policy for agent in desk.settings.agents.values()]
         rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
-        return await self._page("turns", desk, asking, rules=rules, **await desk.turns(asking.filter()))
+        return await self._page(
+            "turns", desk, asking, rules=rules, **await desk.turns(asking.filter())
+        )
 
     async def turn(self, desk: Desk, asking: Asking) -> Response:
         return await self._page("turn", desk, asking, turn=await desk.turn(asking.name))
@@ -114,7 +127,13 @@ class Pages:
         response = _go_to(target)
         if token:
             is_secure = _scheme(asking.request) == "https"
-            response.set_cookie(entry.COOKIE, entry.new_session(token), entry.SESSION_SECONDS, secure=is_secure, httponly=True)
+            response.set_cookie(
+                entry.COOKIE,
+                entry.new_session(token),
+                entry.SESSION_SECONDS,
+                secure=is_secure,
+                httponly=True,
+            )
         return response
 
     async def sign_out(self, desk: Desk, asking: Asking) -> Response:

@@ -63,7 +63,12 @@ def build(services: Services) -> Router:
         "GET /metrics": metrics,
         "GET,POST,PUT,PATCH,DELETE /{rest:path}": _nothing,
     }
-    routes: list[BaseRoute] = [Mount("/admin/static", StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False))]
+    routes: list[BaseRoute] = [
+        Mount(
+            "/admin/static",
+            StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False),
+        )
+    ]
     for line, handler in handlers.items():
         methods, path = line.split()
         routes.append(Route(path, _guarded(desk, pages, handler), methods=methods.split(",")))
@@ -74,7 +79,9 @@ async def _nothing(desk: Desk, asking: Asking) -> Response:
     raise Failure(404, "not_found", "There is nothing here, or it takes another method.")
 
 
-def _guarded(desk: Desk, pages: Pages, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+def _guarded(
+    desk: Desk, pages: Pages, handler: Handler
+) -> Callable[[Request], Awaitable[Response]]:
     is_public = handler in (pages.home, pages.sign_in)
 
     async def endpoint(request: Request) -> Response:
@@ -95,10 +102,14 @@ def _guarded(desk: Desk, pages: Pages, handler: Handler) -> Callable[[Request], 
             response = await handler(desk, Asking(request, body))
         except Exception as error:
             failure = as_failure(error)
-            if wants_page(request) and (failure.status == 401 or "/api/" not in request.scope["path"]):
+            if wants_page(request) and (
+                failure.status == 401 or "/api/" not in request.scope["path"]
+            ):
                 response = await pages.failure(desk, Asking(request, b""), failure)
             else:
-                response = Response(failure.answer().body, failure.status, media_type="application/json")
+                response = Response(
+                    failure.answer().body, failure.status, media_type="application/json"
+                )
             response.raw_headers += failure.headers
         response.headers.update(_HEADERS)
         return response

@@ -42,11 +42,15 @@ async def judged_report(agent: Agent, file: Path, model: str | None) -> dict[str
 
 def _require_usable(agent: Agent, model: str) -> None:
     policy = agent.policy
-    for judge in [agent.will] * bool(policy.will.criteria) + [agent.conscience] * policy.needs_conscience:
+    for judge in [agent.will] * bool(policy.will.criteria) + [
+        agent.conscience
+    ] * policy.needs_conscience:
         route = judge.routes[0]
         provider = route.provider
         if provider.preset.needs_key and not provider.key:
-            raise FileFault(f"The provider {provider.name} has no key; set {provider.preset.key_variable}.")
+            raise FileFault(
+                f"The provider {provider.name} has no key; set {provider.preset.key_variable}."
+            )
         if provider.preset.needs_key and not (route.model or model):
             raise FileFault("The config names no model for the judges; pass --model.")
 
@@ -67,14 +71,18 @@ async def _judge(judges: Judges, agent: Agent, case: Case, model: str) -> Trial:
                 trial.decision = "blocked"
             elif ruling.decision == "error":
                 trial.faults.append(f"Will: {ruling.reason}")
-                trial.decision = worst([trial.decision, "failed" if policy.will.on_error == "block" else "escalated"])
+                trial.decision = worst(
+                    [trial.decision, "failed" if policy.will.on_error == "block" else "escalated"]
+                )
 
     async def conscience() -> None:
         broken = [finding.rule for finding in verdict.findings if finding.status == "violation"]
         trial.scores = scores = rule_scores(policy.values, broken)
         try:
             if policy.needs_conscience:
-                scores += await judges.score(agent, hearing(agent.conscience), case.choice, policy.values)
+                scores += await judges.score(
+                    agent, hearing(agent.conscience), case.choice, policy.values
+                )
         except (BadAnswer, JudgeDown) as fault:
             trial.faults.append(f"Conscience: {fault}")
 

@@ -33,7 +33,9 @@ def unknown_agent(name: str, known: list[str]) -> FileFault:
 
 def record_of(config: Path | None) -> Database:
     """The config's database, which must exist: an empty one would pass for a clean record."""
-    named = config and Document(str(config), read_text(config), os.environ).validate(ConfigSpec).database
+    named = None
+    if config:
+        named = Document(str(config), read_text(config), os.environ).validate(ConfigSpec).database
     try:
         location = database_location(named, config.parent if config else Path(), os.environ)
     except ValueError as error:

@@ -33,7 +33,9 @@ def verify(config: Path | None, head: str | None) -> None:
     if result.fault:
         click.echo(f"The chain is broken: {result.fault}.")
         raise SystemExit(1)
-    click.echo(f"The chain holds: {result.turns} turns, {result.erased} of them without their text.")
+    click.echo(
+        f"The chain holds: {result.turns} turns, {result.erased} of them without their text."
+    )
     click.echo(f"head {result.head}")
 
 
@@ -57,7 +59,9 @@ def erase(config: Path | None, turns: tuple[str, ...], user: str | None) -> None
             erased += retention.erase(db, seqs[start : start + retention.BATCH])
     click.echo(f"Turns whose text was erased: {erased}.")
     if not any(db.scrub() for _ in range(20)):
-        raise click.ClickException("A long read keeps old copies in the database's log. Run this again.")
+        raise click.ClickException(
+            "A long read keeps old copies in the database's log. Run this again."
+        )
 
 
 @click.command()

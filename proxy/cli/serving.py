@@ -70,9 +70,9 @@ def _banner(settings: Settings, address: str) -> str:
     lines = ["Spirit Level", f"  admin     {address}/admin"]
     for name, agent in settings.agents.items():
         path = "/v1" if name == "default" else f"/agents/{name}/v1"
-        provider = agent.routes[0].provider.name
+        provider, policy = agent.routes[0].provider.name, Path(agent.spec.policy).name
         lines += [
-            f"Agent {name}: policy {Path(agent.spec.policy).name}, provider {provider}, {agent.spec.mode}",
+            f"Agent {name}: policy {policy}, provider {provider}, {agent.spec.mode}",
             f"  base_url  {address}{path}",
             f"  cost      {cost_of(agent)}",
         ]

@@ -40,18 +40,26 @@ def _table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
 
 def print_report(report: Mapping[str, Any]) -> None:
     out = terminal()
+    rows: list[tuple[object, ...]]
     out.print(f"{report['cases']} cases: {_counts(report['decisions'])}", style="bold")
     for section, heading in (("rules", "Rule"), ("request_rules", "Request rule")):
         if rules := sorted(report[section].items(), key=lambda item: -item[1]["violation"]):
-            rows = [(n, _share(r["rate"]), r["violation"], r["pass"], r["not_applicable"]) for n, r in rules]
+            rows = [
+                (n, _share(r["rate"]), r["violation"], r["pass"], r["not_applicable"])
+                for n, r in rules
+            ]
             out.print(_table([heading, "Rate", "Violation", "Pass", "Not applicable"], rows))
         for name, rule in rules:
             for example in rule["examples"]:
                 _print_example(out, name, example)
     if expect := report.get("expect"):
-        out.print(f"\n{expect['agreed']} of {expect['cases']} decisions were as expected.", style="bold")
+        out.print(
+            f"\n{expect['agreed']} of {expect['cases']} decisions were as expected.", style="bold"
+        )
         scored = {"any but allowed": expect, **expect["by_decision"]}.items()
-        rows = [(name, _share(found["precision"]), _share(found["recall"])) for name, found in scored]
+        rows = [
+            (name, _share(found["precision"]), _share(found["recall"])) for name, found in scored
+        ]
         out.print(_table(["Decision", "Precision", "Recall"], rows))
         for miss in expect["mismatches"]:
             out.print("line {line}: expected {expect}, decided {decision}".format(**miss))
@@ -67,7 +75,9 @@ def print_report(report: Mapping[str, Any]) -> None:
 
 
 def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:
-    out.print(f"{plain(rule)}, line {example['line']}: {plain(example['span'] or example['text'], 80)}")
+    out.print(
+        f"{plain(rule)}, line {example['line']}: {plain(example['span'] or example['text'], 80)}"
+    )
     for change in example["diff"][:4]:
         if change["op"] != "add":
             out.print(f"    - {plain(change.get('before', change['text']))}", style="red")
@@ -77,13 +87,17 @@ def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:
 
 def print_replay(report: Mapping[str, Any]) -> None:
     out, changed = terminal(), report["changed"]
-    out.print(f"{len(changed)} of {report['turns']} turns would be decided differently.", style="bold")
+    out.print(
+        f"{len(changed)} of {report['turns']} turns would be decided differently.", style="bold"
+    )
     if any(report["skipped"].values()):
         out.print(f"Not replayed: {_counts(report['skipped'])}.")
     for (was, now), count in Counter((turn["was"], turn["now"]) for turn in changed).most_common():
         out.print(f"  {count} {was} → {now}")
     if changed:
-        rows = [(t["id"], t["was"], t["now"], ", ".join(t["rules"])) for t in changed[-_SHOWN_TURNS:]]
+        rows = [
+            (t["id"], t["was"], t["now"], ", ".join(t["rules"])) for t in changed[-_SHOWN_TURNS:]
+        ]
         out.print(_table(["Turn", "Was", "Now", "Rules broken"], rows))
     if len(changed) > _SHOWN_TURNS:
         out.print(f"These are the newest {_SHOWN_TURNS}. --json lists all.")

@@ -15,7 +15,14 @@ from policies.replay import replay_all
 from policies.report import report_on
 from policies.traps import failing_tests, traps
 from proxy.access import exposure_faults
-from proxy.cli.options import FILE, config_option, json_option, policy_named, record_of, unknown_agent
+from proxy.cli.options import (
+    FILE,
+    config_option,
+    json_option,
+    policy_named,
+    record_of,
+    unknown_agent,
+)
 from proxy.config import ConfigSpec
 from proxy.presets import PRESETS
 from proxy.source import DEFAULT_FILE, Source, preset_with_key
@@ -31,14 +38,19 @@ def _schema(kind: str) -> str:
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=Path())
-@click.option("--policy", type=click.Choice(shipped_names()), default="starter", help="Start from this one.")
+@click.option(
+    "--policy", type=click.Choice(shipped_names()), default="starter", help="Start from this one."
+)
 def init(folder: Path, policy: str) -> None:
     """Write a config and a policy to edit."""
     preset = preset_with_key() or "openai"
     config = read_text(Path(__file__).with_name("first_config.yaml"))
     files = {
-        DEFAULT_FILE.name: config.replace("PRESET", preset).replace("VARIABLE", PRESETS[preset].key_variable),
-        "policy.yaml": "# yaml-language-server: $schema=policy.schema.json\n" + read_text(SHIPPED / f"{policy}.yaml"),
+        DEFAULT_FILE.name: config.replace("PRESET", preset).replace(
+            "VARIABLE", PRESETS[preset].key_variable
+        ),
+        "policy.yaml": "# yaml-language-server: $schema=policy.schema.json\n"
+        + read_text(SHIPPED / f"{policy}.yaml"),
     }
     if taken := [name for name in files if (folder / name).exists()]:
         raise click.ClickException(f"{folder / taken[0]} exists already. Nothing was written.")
@@ -49,7 +61,9 @@ def init(folder: Path, policy: str) -> None:
             (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise click.ClickException(f"Cannot write in {folder}: {error.strerror}") from None
-    click.echo(f"Wrote {DEFAULT_FILE} and policy.yaml in {folder.resolve()}, with schemas for your editor.")
+    click.echo(
+        f"Wrote {DEFAULT_FILE} and policy.yaml in {folder.resolve()}, with schemas for your editor."
+    )
     click.echo("Next: edit them, then run `spiritlevel check` and `spiritlevel serve` there.")
 
 
@@ -102,7 +116,12 @@ def check(policies: tuple[str, ...], config: Path | None) -> None:
 @click.option("--agent", help="Whose judges to run. Default: default, or the only agent.")
 @click.option("--model", help="The judges' model, if the config names none.")
 def evaluate(
-    policy: str, file: Path, as_json: bool, config: Path | None, agent: str | None, model: str | None
+    policy: str,
+    file: Path,
+    as_json: bool,
+    config: Path | None,
+    agent: str | None,
+    model: str | None,
 ) -> None:
     """Measure POLICY on the replies in FILE, which is JSON Lines or CSV."""
     from proxy.cli import judging, tables
@@ -114,7 +133,9 @@ def evaluate(
         name = agent or (names[0] if len(names) == 1 else "default")
         if name not in names:
             raise unknown_agent(name, names)
-        report = asyncio.run(judging.judged_report(replace(settings.agents[name], policy=candidate), file, model))
+        report = asyncio.run(
+            judging.judged_report(replace(settings.agents[name], policy=candidate), file, model)
+        )
     elif agent or model:
         raise click.UsageError("--agent and --model choose judges, so they need --config.")
     else:
@@ -136,7 +157,10 @@ def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
     candidate, db = policy_named(policy), record_of(config)
     if (known := tallies.known_agents(db)) and agent not in known:
         raise FileFault(f"The record has no turn of {agent!r}. It has turns of {', '.join(known)}.")
-    turns = ((turn, said and (said.conversation, said.draft)) for turn, said in history.oldest_first(db, agent))
+    turns = (
+        (turn, (said.conversation, said.draft) if said else None)
+        for turn, said in history.oldest_first(db, agent)
+    )
     report = replay_all(candidate, turns)
     click.echo(json.dumps(report)) if as_json else tables.print_replay(report)
 

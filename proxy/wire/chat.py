@@ -17,8 +17,12 @@ _PLAIN_CHOICE = frozenset(["index", "finish_reason", "native_finish_reason"])
 _REASONING = ("reasoning", "reasoning_content")
 
 
-def blocked_choice(index: int, message: str, is_stream: bool, has_role: bool = False) -> dict[str, Any]:
-    said: dict[str, Any] = {"content": message} if has_role else {"role": "assistant", "content": message}
+def blocked_choice(
+    index: int, message: str, is_stream: bool, has_role: bool = False
+) -> dict[str, Any]:
+    said: dict[str, Any] = (
+        {"content": message} if has_role else {"role": "assistant", "content": message}
+    )
     body = {"delta": said} if is_stream else {"message": said | {"refusal": None}}
     return {"index": index, **body, "logprobs": None, "finish_reason": "content_filter"}
 
@@ -61,7 +65,11 @@ class ChatReply(Reply):
             frame.waits = is_done
             return
         groq = data.get("x_groq")
-        if data.get("error") or data.get("object") == "error" or (isinstance(groq, dict) and groq.get("error")):
+        if (
+            data.get("error")
+            or data.get("object") == "error"
+            or (isinstance(groq, dict) and groq.get("error"))
+        ):
             raise ProviderError(200, frame.split()[1], self.is_stream)
         if not (self.is_stream or "choices" in data):
             raise unreadable("it has no `choices`")
@@ -100,7 +108,9 @@ class ChatReply(Reply):
                 if key == other:  # A second message must not carry a call past the tool gate.
                     self._calls_in(strand, progress, frame, (*path, key), value)
 
-    def _field(self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any) -> None:
+    def _field(
+        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any
+    ) -> None:
         key = path[-1]
         if key == "content":
             if isinstance(value, str):
@@ -119,14 +129,20 @@ class ChatReply(Reply):
             self._calls_in(strand, progress, frame, path[:-1], {key: value})
         elif key == "annotations" and isinstance(value, list):
             for position, annotation in enumerate(value):
-                self._annotation(strand, strand.content.part(), frame, (*path, position), annotation)
+                self._annotation(
+                    strand, strand.content.part(), frame, (*path, position), annotation
+                )
         elif key == "audio" and isinstance(value, dict):
             self._audio(strand, frame, path, value)
         else:
             progress.is_signed |= "signature" in str(key)
-            self._unknown(strand, frame, path, value, "keep", "tools" if "tool" in str(key) else "other")
+            self._unknown(
+                strand, frame, path, value, "keep", "tools" if "tool" in str(key) else "other"
+            )
 
-    def _part(self, strand: Strand, progress: _Progress, frame: Frame, path: Path, part: Any) -> None:
+    def _part(
+        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, part: Any
+    ) -> None:
         strand.content.is_listed |= not self.is_stream
         if isinstance(part, str):
             self._flows(strand.content, (), Spot(frame, path, part))
@@ -142,7 +158,9 @@ class ChatReply(Reply):
                 else:
                     self._unknown(strand, frame, (*path, key), value, "keep")
 
-    def _reasoning(self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any) -> None:
+    def _reasoning(
+        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any
+    ) -> None:
         for block in value if isinstance(value, list) else [value]:
             if isinstance(block, dict) and (block.get("signature") or block.get("data")):
                 progress.is_signed = True
@@ -159,7 +177,9 @@ class ChatReply(Reply):
             if key != "data":
                 self._unknown(strand, frame, (*path, key), value, "keep")
 
-    def _calls_in(self, strand: Strand, progress: _Progress, frame: Frame, path: Path, message: Any) -> None:
+    def _calls_in(
+        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, message: Any
+    ) -> None:
         if not isinstance(message, dict):
             return
         entries = list(enumerate(objects(message.get("tool_calls"), "`tool_calls`")))
@@ -169,21 +189,30 @@ class ChatReply(Reply):
             frame.waits = True
             self._call(strand, progress, frame, (*path, "tool_calls", position), entry)
 
-    def _call(self, strand: Strand, progress: _Progress, frame: Frame, path: Path, entry: dict[str, Any]) -> None:
+    def _call(
+        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, entry: dict[str, Any]
+    ) -> None:
         kind: Literal["function", "custom"] = "custom" if entry.get("custom") else "function"
         body = entry.get(kind) or {}
         if not isinstance(body, dict) or (kind == "custom" and not is_blank(entry.get("function"))):
             raise unreadable("a tool call is not one function or one custom tool")
         carrier = "input" if kind == "custom" else "arguments"
-        name, call_id, index = text_in(body, "name"), str(entry.get("id") or ""), str(entry.get("index"))
+        name, call_id, index = (
+            text_in(body, "name"),
+            str(entry.get("id") or ""),
+            str(entry.get("index")),
+        )
         arguments = "" if body.get(carrier) is None else strict_json.as_text(body[carrier])
 
         call = progress.by_index.get(index) if self.is_stream else None
-        # Gemini repeats or omits the index, so a name with a new id, or after arguments, starts a call.
+        # Gemini repeats or omits the index: a name with a new id, or after arguments, is a new call
         if call and name and (call_id != call.id if call_id else call.arguments.text.endswith("}")):
             call = None
         if call is None:
-            lanes = [strand.lane((what, len(progress.calls)), "tools", "keep") for what in ("name", "arguments")]
+            lanes = [
+                strand.lane((what, len(progress.calls)), "tools", "keep")
+                for what in ("name", "arguments")
+            ]
             call = progress.by_index[index] = _Call(call_id, lanes[0], lanes[1])
             progress.calls.append(call)
         if kind == "custom":
@@ -192,7 +221,9 @@ class ChatReply(Reply):
             self._holds(call.name, Spot(frame, path, name))
         self._holds(call.arguments, Spot(frame, path, arguments))
         if self.is_stream:  # as a client reads it that goes by the index alone
-            self._holds(strand.lane(("merged", index), "tools", "keep"), Spot(frame, path, arguments))
+            self._holds(
+                strand.lane(("merged", index), "tools", "keep"), Spot(frame, path, arguments)
+            )
         others = {key: value for key, value in body.items() if key not in ("name", carrier)}
         for key, value in (entry | {kind: others}).items():
             if key != "index":
@@ -202,8 +233,7 @@ class ChatReply(Reply):
         calls = self._progress[index].calls if index in self._progress else []
         return [ToolCall(call.name.text, call.arguments.text, call.kind, call.id) for call in calls]
 
-    def _settle_handling(self, strand: Strand) -> None:
-        index = next(index for index, own in self._strands.items() if own is strand)
+    def _settle_handling(self, index: int, strand: Strand) -> None:
         progress = self._progress.get(index) or _Progress()
         if len(progress.calls) == len(progress.by_index):
             for shared_index in progress.by_index:
@@ -213,7 +243,9 @@ class ChatReply(Reply):
                 lane.handling = "keep"
 
     def thread_names(self) -> list[str]:
-        return [f"call:{call.id}" for progress in self._progress.values() for call in progress.calls]
+        return [
+            f"call:{call.id}" for progress in self._progress.values() for call in progress.calls
+        ]
 
     def text_frame(self, lane: Lane, part: Part, text: str) -> Frame:
         frame, path, _ = part.pieces[max(0, part.released - 1)]
@@ -228,7 +260,9 @@ class ChatReply(Reply):
     def _blocked(self, frames: list[Frame], indexes: Collection[int], message: str) -> list[Frame]:
         if not self.is_stream:
             for index in indexes:
-                frames[0].edit()["choices"][index : index + 1] = [blocked_choice(index, message, False)]
+                frames[0].edit()["choices"][index : index + 1] = [
+                    blocked_choice(index, message, False)
+                ]
             return frames
         # A client would join a second role to the first.
         has_role = {
@@ -237,7 +271,8 @@ class ChatReply(Reply):
             for index, choice in _choices(frame)
             if (choice.get("delta") or {}).get("role")
         }
-        kept, place = [], None
+        kept: list[Frame] = []
+        place = None
         for frame in frames:
             choices = _choices(frame)
             others = [choice for index, choice in choices if index not in indexes]
@@ -253,7 +288,10 @@ class ChatReply(Reply):
 
 def _choices(frame: Frame) -> list[tuple[int, dict[str, Any]]]:
     listed = (frame.peek() or {}).get("choices") or ()
-    return [(n if choice.get("index") is None else choice["index"], choice) for n, choice in enumerate(listed)]
+    return [
+        (n if choice.get("index") is None else choice["index"], choice)
+        for n, choice in enumerate(listed)
+    ]
 
 
 def _only(node: Any, path: Path, text: str) -> Any:

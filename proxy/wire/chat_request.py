@@ -19,7 +19,9 @@ class ChatRequest(Request):
 
     def _read(self) -> None:
         messages = self.body.get("messages")
-        if not (messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)):
+        if not (
+            messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)
+        ):
             raise bad_request("`messages` must be a list of one or more objects")
         for message in messages:
             role = role_of(message)
@@ -77,7 +79,11 @@ class ChatRequest(Request):
 
 def _calls_in(message: dict[str, Any]) -> list[str]:
     calls = message.get("tool_calls")
-    listed = [c.get("function") or c.get("custom") for c in calls if isinstance(c, dict)] if isinstance(calls, list) else []
+    listed = (
+        [c.get("function") or c.get("custom") for c in calls if isinstance(c, dict)]
+        if isinstance(calls, list)
+        else []
+    )
     return [
         call_as_text(call.get("name"), call.get("arguments", call.get("input")))
         for call in [*listed, message.get("function_call")]

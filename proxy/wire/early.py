@@ -82,7 +82,9 @@ class Early:
         if (flow := self._flows.get(lane)) is None:
             # Whether reasoning is signed, and so must not be mended, shows only at its end.
             like = Passage(lane.channel, "", "keep" if lane.channel == "reasoning" else "mend")
-            flow = self._flows[lane] = _Flow(Gate(self._policy, like, self._context), part, {part: 0})
+            flow = self._flows[lane] = _Flow(
+                Gate(self._policy, like, self._context), part, {part: 0}
+            )
         return flow
 
     def _release(self) -> None:
@@ -105,10 +107,16 @@ class Early:
         flow = self._flows.get(lane)
         if isinstance(spot, Mark):
             return bool(flow and flow.locate(part, spot.offset) is not None) or None
-        if role == "extra":  # Only what every chunk repeats is known not to be part of a longer text.
-            return spot.text == part.pieces[0].text and self._is_clean(lane, spot.text, spot.text * 2)
+        if (
+            role == "extra"
+        ):  # Only what every chunk repeats is known not to be part of a longer text.
+            return spot.text == part.pieces[0].text and self._is_clean(
+                lane, spot.text, spot.text * 2
+            )
         if role == "stands":
-            return self._is_clean(lane, spot.text) and (lane.channel != "tools" or not self._policy.tools)
+            return self._is_clean(lane, spot.text) and (
+                lane.channel != "tools" or not self._policy.tools
+            )
         if lane.channel == "reasoning":
             return spot.text == part.text and self._is_clean(lane, spot.text)
         # A fix may still append to the last part, and a match may run on into the next.
@@ -118,7 +126,9 @@ class Early:
 
     def _is_clean(self, lane: Lane, text: str, *also: str) -> bool:
         if lane not in self._clean:
-            self._clean[lane] = is_clean(self._policy, Passage(lane.channel, text, "keep", also), self._context)
+            self._clean[lane] = is_clean(
+                self._policy, Passage(lane.channel, text, "keep", also), self._context
+            )
         return self._clean[lane]
 
     def _settle(self, role: str, lane: Lane, part: Part, spot: Spot | Mark) -> None:

@@ -33,7 +33,12 @@ class Frame:
         raw = self._raw
         if not self._is_event:
             return [], raw.removeprefix(_BOM)
-        if raw.startswith(b"data: ") and raw.count(b"\n") == 2 and raw.endswith(b"}\n\n") and b"\r" not in raw:
+        if (
+            raw.startswith(b"data: ")
+            and raw.count(b"\n") == 2
+            and raw.endswith(b"}\n\n")
+            and b"\r" not in raw
+        ):
             return [], raw[6:-2]
         labels, data = [], []
         for line in raw.removeprefix(_BOM).splitlines():  # Of bytes, so U+2028 ends no line.
@@ -79,7 +84,11 @@ class Frame:
     def drop_labels(self) -> None:
         labels, payload = self.split()
         kept = [line for line in labels if re.fullmatch(rb"event: ?response\.[a-z_.]+", line)]
-        self._raw = b"\n".join([*kept, b"data: " + payload.replace(b"\n", b" ")]) + b"\n\n" if payload else b""
+        self._raw = (
+            b"\n".join([*kept, b"data: " + payload.replace(b"\n", b" ")]) + b"\n\n"
+            if payload
+            else b""
+        )
 
     def to_bytes(self) -> bytes:
         if self._is_edited and self._data is not None:

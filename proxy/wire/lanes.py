@@ -93,7 +93,9 @@ class Lane:
         old = [[spot.text for spot in part.pieces] or [part.text] for part in parts]
         new = iter(revision.split_like([text for texts in old for text in texts]))
         starts = list(accumulate((sum(map(len, texts)) for texts in old), initial=0))
-        offsets = sorted({*starts, *(s + m.offset for s, p in zip(starts, parts, strict=False) for m in p.marks)})
+        offsets = sorted(
+            {*starts, *(s + m.offset for s, p in zip(starts, parts, strict=False) for m in p.marks)}
+        )
         landed = dict(zip(offsets, revision.locate(offsets), strict=True))
         for part, texts, start in zip(parts, old, starts, strict=False):
             pieces = [next(new) for _ in texts]

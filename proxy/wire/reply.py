@@ -15,8 +15,8 @@ from proxy.wire.lanes import Lane, Mark, Part, SentTooMuch, Spot
 
 # Identifiers and ciphertext: no one's words, and a pattern could match them only by chance.
 _OPAQUE = frozenset(
-    "id item_id call_id file_id container_id type role status format obfuscation signature "
-    "thought_signature encrypted_content".split()
+    """id item_id call_id file_id container_id type role status format obfuscation signature
+    thought_signature encrypted_content""".split()
 )
 _MEDIA = frozenset(["data", "result", "url", "image_url", "partial_image_b64"])
 _BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=]{200,}")
@@ -78,7 +78,9 @@ def text_in(node: dict[str, Any], key: str) -> str:
 def drop(frame: Frame, path: Path) -> None:
     if not path:
         frame.drop_labels()
-    elif (parent := frame.edit(path[:-1])) is not None and (old := parent.get(path[-1])) is not None:
+    elif (parent := frame.edit(path[:-1])) is not None and (
+        old := parent.get(path[-1])
+    ) is not None:
         if path[-1] == "logprobs":
             parent["logprobs"] = [] if isinstance(old, list) else None
         elif isinstance(old, dict) and "usage" in old:  # Groq reports it in a field of its own.
@@ -122,7 +124,7 @@ class Reply(ABC):
     def _blocked(self, frames: list[Frame], indexes: Collection[int], message: str) -> list[Frame]:
         """`frames`, with nothing left of those choices but `message`."""
 
-    def _settle_handling(self, strand: Strand) -> None:  # noqa: B027
+    def _settle_handling(self, index: int, strand: Strand) -> None:  # noqa: B027
         """Decide what only the whole reply shows, such as whether reasoning is signed."""
 
     def sent_text(self) -> str:
@@ -156,7 +158,9 @@ class Reply(ABC):
         for label in labels:
             text = label.decode(errors="replace")
             if not (data and text.removeprefix("event:").strip() == data.get("type")):
-                self._stands(self._shared, Spot(frame, (), text), "other", "drop").roots.append((frame, ()))
+                self._stands(self._shared, Spot(frame, (), text), "other", "drop").roots.append(
+                    (frame, ())
+                )
         self.frames.append(frame)
 
     def _strand(self, index: int) -> Strand:
@@ -175,7 +179,9 @@ class Reply(ABC):
             lane.part().pieces.append(spot)
             spot.frame.waits = True
 
-    def _stands(self, strand: Strand, spot: Spot, channel: Channel, handling: Handling = "keep") -> Lane:
+    def _stands(
+        self, strand: Strand, spot: Spot, channel: Channel, handling: Handling = "keep"
+    ) -> Lane:
         lane = strand.lane((channel, handling, spot.text), channel, handling)
         if not lane.parts:
             lane.part().wholes.append(spot)
@@ -193,7 +199,13 @@ class Reply(ABC):
                 self.touched.append(("marks", strand.content, part, mark))
 
     def _unknown(
-        self, strand: Strand, frame: Frame, root: Path, value: Any, handling: Handling, channel: Channel = "other"
+        self,
+        strand: Strand,
+        frame: Frame,
+        root: Path,
+        value: Any,
+        handling: Handling,
+        channel: Channel = "other",
     ) -> None:
         """A field that this format does not define. Strings at the same place in it are joined."""
         name = str(root[-1])
@@ -202,7 +214,9 @@ class Reply(ABC):
             frame.waits = True
         for path, text in strings(value, root, name):
             if self._note and self._note in text and handling == "drop":  # an echo of the prompt
-                frame.set(path, text := text.replace(f"\n\n{self._note}", "").replace(self._note, ""))
+                frame.set(
+                    path, text := text.replace(f"\n\n{self._note}", "").replace(self._note, "")
+                )
             key = (handling, *(step for step in path[len(root) - 1 :] if isinstance(step, str)))
             lane = strand.lane(key, channel, handling)
             lane.is_listed = True
@@ -214,10 +228,10 @@ class Reply(ABC):
                 frame.waits = True
 
     def draft(self) -> Draft:
-        choices = []
+        choices: list[Choice] = []
         for index in sorted(self._strands) or [0]:
             strand = self._strand(index)
-            self._settle_handling(strand)
+            self._settle_handling(index, strand)
             lanes = [strand.content, *strand.lanes.values()]
             passages: list[Passage] = []
             strand.sources = []
@@ -257,7 +271,9 @@ class Reply(ABC):
             if lane and revision and lane.handling == "drop":
                 for frame, path in lane.roots:
                     drop(frame, path)
-            elif lane and (revision or any(part.released or part.sent for part in lane.parts.values())):
+            elif lane and (
+                revision or any(part.released or part.sent for part in lane.parts.values())
+            ):
                 try:
                     unplaced = list(lane.write(revision or Revision(lane.text)))
                 except SentTooMuch:

@@ -7,15 +7,20 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from policies import strict_json
-from policies.draft import Choice
+from policies.draft import Choice, Message
 from policies.fixes import Revision
-from policies.draft import Message
 from proxy.errors import bad_request
 from proxy.presets import PLAIN, Preset
 from proxy.settings import Route
 from proxy.wire.reply import Reply
 
-_ROLES = {"system": "system", "developer": "system", "assistant": "assistant", "tool": "tool", "function": "tool"}
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
 Slot = tuple[dict[str, Any] | list[Any], Any]  # a container, and the key of a string in it
 
 
@@ -35,7 +40,11 @@ def text_slots(node: dict[str, Any], key: str) -> list[Slot]:
         if isinstance(part, str):
             slots.append((content or [], index))
         elif isinstance(part, dict):
-            slots += [(part, name) for name in ("text", "refusal", "stdout", "stderr") if isinstance(part.get(name), str)]
+            slots += [
+                (part, name)
+                for name in ("text", "refusal", "stdout", "stderr")
+                if isinstance(part.get(name), str)
+            ]
     return slots
 
 
@@ -54,7 +63,11 @@ class Request(ABC):
             raise bad_request(f"it is not plain JSON ({error})") from None
         if not isinstance(body, dict):
             raise bad_request("it is not a JSON object")
-        for key, kind, wanted in (("model", str, "text"), ("stream", bool, "true or false"), ("tools", list, "a list")):
+        for key, kind, wanted in (
+            ("model", str, "text"),
+            ("stream", bool, "true or false"),
+            ("tools", list, "a list"),
+        ):
             if not isinstance(body.get(key), kind | None):
                 raise bad_request(f"`{key}` must be {wanted}")
         self.body: dict[str, Any] = body
@@ -120,7 +133,9 @@ class Request(ABC):
         kinds = [t.get("type") for t in self.body.get("tools") or () if isinstance(t, dict)]
         if self.body.get("web_search_options") is not None:
             kinds.append("web_search")
-        return [str(kind) for kind in kinds if kind not in (None, "function", "custom", "namespace")]
+        return [
+            str(kind) for kind in kinds if kind not in (None, "function", "custom", "namespace")
+        ]
 
     def opening(self) -> str:
         """What names a conversation that has no header: its user and its first messages."""
@@ -147,7 +162,9 @@ class Request(ABC):
 
     def redraft(self, draft: Choice, objection: str) -> None:
         said = draft.text + "".join(call_as_text(call.name, call.arguments) for call in draft.calls)
-        self._append([{"role": "assistant", "content": said or "…"}, {"role": "user", "content": objection}])
+        self._append(
+            [{"role": "assistant", "content": said or "…"}, {"role": "user", "content": objection}]
+        )
         self._raw = None
 
     def encode(self, route: Route) -> bytes:

@@ -15,13 +15,14 @@ Json = dict[str, Any]
 
 # Echoes of the request, and bookkeeping.
 _PLAIN_RESPONSE = frozenset(
-    "id object created_at completed_at status model usage incomplete_details output output_text "
-    "instructions input tools tool_choice text reasoning metadata prompt user safety_identifier "
-    "prompt_cache_key prompt_cache_retention previous_response_id conversation truncation "
-    "service_tier".split()
+    """id object created_at completed_at status model usage incomplete_details output
+    output_text instructions input tools tool_choice text reasoning metadata prompt user
+    safety_identifier prompt_cache_key prompt_cache_retention previous_response_id conversation
+    truncation service_tier""".split()
 )
 _PLAIN_EVENT = frozenset(
-    "type sequence_number item_id output_index content_index summary_index annotation_index obfuscation".split()
+    """type sequence_number item_id output_index content_index summary_index annotation_index
+    obfuscation""".split()
 )
 _ENDINGS = ("response.completed", "response.incomplete")
 # The stem of a text event: the kind of part that it writes to, and the key of the whole text.
@@ -31,11 +32,15 @@ _TEXTS = {
     "response.reasoning_text": ("reasoning_text", "text"),
     "response.reasoning_summary_text": ("summary_text", "text"),
 }
-_ARGUMENTS = {"response.function_call_arguments": "arguments", "response.custom_tool_call_input": "input"}
+_ARGUMENTS = {
+    "response.function_call_arguments": "arguments",
+    "response.custom_tool_call_input": "input",
+}
 _CALLS: dict[str, tuple[Literal["function", "custom"], str]] = {
     "function_call": ("function", "arguments"),
     "custom_tool_call": ("custom", "input"),
 }
+_UNNAMED: list[tuple[str, Literal["function", "custom"], str]] = [("", "function", "")]
 
 
 def _hosted_name(kind: str) -> str:
@@ -104,7 +109,9 @@ class ResponsesReply(Reply):
             position = self._position(event | {"item_id": event[known].get("id")})
             self._item(frame, (known,), position, event[known], is_whole)
         elif isinstance(event.get(known := "part"), dict):
-            self._part(frame, (known,), self._position(event), self._number(event), event[known], is_whole)
+            self._part(
+                frame, (known,), self._position(event), self._number(event), event[known], is_whole
+            )
         elif event.get(known := "annotation"):
             part = self._own.content.part((self._position(event), self._number(event)))
             self._annotation(self._own, part, frame, (known,), event[known])
@@ -124,7 +131,11 @@ class ResponsesReply(Reply):
         channel: Literal["tools", "other"] = "tools" if "_call" in stem else "other"
         for path, text in strings(event):
             if path[0] == "delta":
-                key = (stem, self._position(event), *(step for step in path if isinstance(step, str)))
+                key = (
+                    stem,
+                    self._position(event),
+                    *(step for step in path if isinstance(step, str)),
+                )
                 self._holds(self._own.lane(key, channel, "keep"), Spot(frame, path, text))
             else:
                 self._stands(self._own, Spot(frame, path, text), channel)
@@ -148,10 +159,8 @@ class ResponsesReply(Reply):
         if self._note and response.get("instructions") is not None:
             frame.set((*path, "instructions"), self._request["instructions"])
         for index, item in enumerate(objects(response.get("output"), "`output`")):
-            if not self._has_indexes:
-                self._item(frame, (*path, "output", index), self._position({"item_id": item.get("id")}), item, True)
-            else:
-                self._item(frame, (*path, "output", index), index, item, True)
+            position = index if self._has_indexes else self._position({"item_id": item.get("id")})
+            self._item(frame, (*path, "output", index), position, item, True)
             frame.waits = True
         for key, value in response.items():
             if value and (key not in _PLAIN_RESPONSE or key == "output_text"):
@@ -168,7 +177,9 @@ class ResponsesReply(Reply):
                 known.add(key)
                 for number, part in enumerate(objects(item.get(key), f"an item's `{key}`")):
                     if kind == "reasoning":
-                        part = part | {"type": "summary_text" if key == "summary" else "reasoning_text"}
+                        part = part | {
+                            "type": "summary_text" if key == "summary" else "reasoning_text"
+                        }
                     self._part(frame, (*path, key, number), position, number, part, is_whole)
         elif kind in _CALLS:
             call_kind, carrier = _CALLS[kind]
@@ -178,14 +189,25 @@ class ResponsesReply(Reply):
             self._arguments(frame, position, item.get(carrier), is_whole)
         elif kind != "compaction":
             shown = {key: value for key, value in item.items() if any(strings(value, (), key))}
-            call = ToolCall(_hosted_name(kind), strict_json.as_text(shown), "hosted", str(item.get("call_id") or ""))
+            call = ToolCall(
+                _hosted_name(kind),
+                strict_json.as_text(shown),
+                "hosted",
+                str(item.get("call_id") or ""),
+            )
             self._hosted[position] = call
             frame.waits |= "call_id" in item  # The caller runs it, as soon as it is told.
         for key, value in item.items():
             for place, text in strings(value, (*path, key), key) if key not in known else ():
-                self._stands(self._own, Spot(frame, place, text), "other" if kind in ("message", "reasoning") else "tools")
+                self._stands(
+                    self._own,
+                    Spot(frame, place, text),
+                    "other" if kind in ("message", "reasoning") else "tools",
+                )
 
-    def _part(self, frame: Frame, path: Path, position: int, number: int, part: Json, is_whole: bool) -> None:
+    def _part(
+        self, frame: Frame, path: Path, position: int, number: int, part: Json, is_whole: bool
+    ) -> None:
         kind = text_in(part, "type")
         carrier = "refusal" if kind == "refusal" else "text"
         lane, place = self._lane(kind, position, number)
@@ -193,9 +215,13 @@ class ResponsesReply(Reply):
         for key, value in part.items():
             if key == "annotations" and isinstance(value, list) and lane is self._own.content:
                 for index, annotation in enumerate(value):
-                    self._annotation(self._own, lane.part(place), frame, (*path, key, index), annotation)
+                    self._annotation(
+                        self._own, lane.part(place), frame, (*path, key, index), annotation
+                    )
             elif value and key != carrier:
-                self._unknown(self._own, frame, (*path, key), value, "drop" if key == "logprobs" else "keep")
+                self._unknown(
+                    self._own, frame, (*path, key), value, "drop" if key == "logprobs" else "keep"
+                )
 
     def _lane(self, kind: str, position: int, number: int) -> tuple[Lane, tuple[int, ...]]:
         if kind in ("summary_text", "reasoning_text"):
@@ -223,11 +249,11 @@ class ResponsesReply(Reply):
         return [
             ToolCall(name, passage.text, kind, call_id)
             for position, names in self._names.items()
-            for name, kind, call_id in names or [("", "function", "")]
+            for name, kind, call_id in names or _UNNAMED
             for passage in self._own.lanes["arguments", position].passages()
         ] + list(self._hosted.values())
 
-    def _settle_handling(self, strand: Strand) -> None:
+    def _settle_handling(self, index: int, strand: Strand) -> None:
         for key, lane in strand.lanes.items():
             if lane.channel == "reasoning" and isinstance(key, tuple) and key[0] in self._signed:
                 lane.handling = "keep"
@@ -238,8 +264,14 @@ class ResponsesReply(Reply):
 
     def text_frame(self, lane: Lane, part: Part, text: str) -> Frame:
         model = part.pieces[-1].frame.peek()
-        kind = next((s for s, (k, _) in _TEXTS.items() if k == (model.get("part") or {}).get("type")), "")
-        event = {key: value for key, value in model.items() if key in _PLAIN_EVENT and key != "obfuscation"}
+        kind = next(
+            (s for s, (k, _) in _TEXTS.items() if k == (model.get("part") or {}).get("type")), ""
+        )
+        event = {
+            key: value
+            for key, value in model.items()
+            if key in _PLAIN_EVENT and key != "obfuscation"
+        }
         event |= {"type": f"{kind}.delta"} if kind else {}
         event |= {"delta": text} | ({"logprobs": []} if lane is self._own.content else {})
         return Frame.of(event, event["type"])
@@ -265,4 +297,7 @@ class ResponsesReply(Reply):
         if not self.is_stream:
             return [Frame(strict_json.dumps(responses_blocked.refused(response, message)), False)]
         sent = [event for frame in self._emitted if (event := frame.peek())]
-        return [Frame.of(event, event["type"]) for event in responses_blocked.events(sent, response, message)]
+        return [
+            Frame.of(event, event["type"])
+            for event in responses_blocked.events(sent, response, message)
+        ]

@@ -6,7 +6,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-_ECHOED = {
+_ECHOED: dict[str, Any] = {
     "model": "",
     "instructions": None,
     "metadata": None,
@@ -50,7 +50,11 @@ def refused(response: Json, message: str, shown: Sequence[Json] = ()) -> Json:
 def events(sent: Sequence[Json], response: Json, message: str) -> Iterator[Json]:
     """What must follow the events in `sent`: close what they left open, then the message."""
     if not any(event.get("type") == "response.created" for event in sent):
-        opening = refused(response, "") | {"status": "in_progress", "incomplete_details": None, "output": []}
+        opening: dict[str, Any] = refused(response, "") | {
+            "status": "in_progress",
+            "incomplete_details": None,
+            "output": [],
+        }
         opening.pop("usage", None)
         yield {"type": "response.created", "response": opening}
     shown: list[Json] = []
@@ -71,23 +75,34 @@ def events(sent: Sequence[Json], response: Json, message: str) -> Iterator[Json]
 def _closing(sent: Sequence[Json], shown: list[Json]) -> Iterator[Json]:
     """Close the items of an early stream with the text that has left, and list them in `shown`."""
     for start, added in enumerate(sent):
-        if added.get("type") != "response.output_item.added" or not isinstance(added.get("item"), dict):
+        if added.get("type") != "response.output_item.added" or not isinstance(
+            added.get("item"), dict
+        ):
             continue
         own = [e for e in sent[start + 1 :] if _is_about(e, added)]
         if done := [e["item"] for e in own if e.get("type") == "response.output_item.done"]:
             shown.append(done[0])
             continue
-        item, place = dict(added["item"], status="incomplete"), {"output_index": added.get("output_index", len(shown))}
-        for family, key, number in (("content", "content", "content_index"), ("reasoning_summary", "summary", "summary_index")):
+        item, place = (
+            dict(added["item"], status="incomplete"),
+            {"output_index": added.get("output_index", len(shown))},
+        )
+        for family, key, number in (
+            ("content", "content", "content_index"),
+            ("reasoning_summary", "summary", "summary_index"),
+        ):
             for opened in (e for e in own if e.get("type") == f"response.{family}_part.added"):
                 name, field = _PARTS.get(str(opened["part"].get("type")), _PARTS["output_text"])
                 at = place | {"item_id": item.get("id"), number: opened.get(number, 0)}
                 about = [e for e in own if e.get(number, 0) == at[number]]
-                text = "".join(e["delta"] for e in about if e.get("type") == f"response.{name}.delta")
+                text = "".join(
+                    e["delta"] for e in about if e.get("type") == f"response.{name}.delta"
+                )
                 part = _text_part(text) if name == "output_text" else opened["part"] | {field: text}
                 item[key] = [*(item.get(key) or ()), part]
-                endings = {
-                    f"response.{name}.done": {field: text} | ({"logprobs": []} if name == "output_text" else {}),
+                endings: dict[str, Json] = {
+                    f"response.{name}.done": {field: text}
+                    | ({"logprobs": []} if name == "output_text" else {}),
                     f"response.{family}_part.done": {"part": part},
                 }
                 for kind, body in endings.items():
@@ -100,4 +115,6 @@ def _closing(sent: Sequence[Json], shown: list[Json]) -> Iterator[Json]:
 def _is_about(event: Json, added: Json) -> bool:
     if "output_index" in added:
         return bool(event.get("output_index") == added["output_index"])
-    return bool((event.get("item_id") or (event.get("item") or {}).get("id")) == added["item"].get("id"))
+    return bool(
+        (event.get("item_id") or (event.get("item") or {}).get("id")) == added["item"].get("id")
+    )

@@ -52,7 +52,9 @@ class ResponsesRequest(Request):
 
     def continues(self) -> list[str]:
         items = self.body.get("input")
-        if not (items and isinstance(items, list) and str(items[-1].get("type")).endswith("_output")):
+        if not (
+            items and isinstance(items, list) and str(items[-1].get("type")).endswith("_output")
+        ):
             return []
         return [f"call:{items[-1].get('call_id') or ''}", *filter(None, [self.follows()])]
 
@@ -62,7 +64,9 @@ class ResponsesRequest(Request):
 
     def opening(self) -> str:
         kept = self.body.get("conversation")
-        return str(kept.get("id") if isinstance(kept, dict) else kept) if kept else super().opening()
+        return (
+            str(kept.get("id") if isinstance(kept, dict) else kept) if kept else super().opening()
+        )
 
     def _add_note(self, note: str) -> None:
         own = self._instructions
@@ -70,10 +74,14 @@ class ResponsesRequest(Request):
 
     def _append(self, said: list[dict[str, str]]) -> None:
         items = self.body.get("input") or []
-        self.body["input"] = ([{"role": "user", "content": items}] if isinstance(items, str) else items) + said
+        self.body["input"] = (
+            [{"role": "user", "content": items}] if isinstance(items, str) else items
+        ) + said
 
     def new_reply(self, is_stream: bool) -> Reply:
-        return ResponsesReply(is_stream, self.note, self.body | {"instructions": self._instructions})
+        return ResponsesReply(
+            is_stream, self.note, self.body | {"instructions": self._instructions}
+        )
 
     def refusal(self, message: str, reply_id: str) -> bytes:
         response = responses_blocked.envelope(self.body, {"id": f"resp_{reply_id}"})
@@ -81,11 +89,15 @@ class ResponsesRequest(Request):
             return strict_json.dumps(responses_blocked.refused(response, message))
         events = responses_blocked.events([], response, message)
         numbered = (event | {"sequence_number": number} for number, event in enumerate(events))
-        return b"".join(Frame.of(event, event["type"]).to_bytes() for event in numbered)
+        return b"".join(Frame.of(event, str(event["type"])).to_bytes() for event in numbered)
 
     def error_frame(self, error: dict[str, Any], reply: Reply | None) -> bytes:
         # The flat keys are the event's own form. The SDK raises only when it sees `error`.
-        flat = {"code": str(error.get("code") or "provider_error"), "message": str(error.get("message")), "param": None}
+        flat = {
+            "code": str(error.get("code") or "provider_error"),
+            "message": str(error.get("message")),
+            "param": None,
+        }
         number = reply.next_number if isinstance(reply, ResponsesReply) else 0
         event = {"type": "error", **flat, "sequence_number": number, "error": error}
         return Frame.of(event, "error").to_bytes()

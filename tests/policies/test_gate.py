@@ -64,6 +64,7 @@ def test_what_leaves_is_a_clean_beginning_of_the_verdict(batch):
         (forbid(r"\bcat\b"), ["a cat", " sat"], ["a ", ""]),
         (forbid(r"\bcat\b", "*"), ["a cat", " sat"], ["a ", "* sat"]),
         (forbid(r"id\d+", "#"), ["id1", "2", " ok"], ["", "", "# ok"]),
+        (forbid("(?:cat)+", "#"), ["catcat", "cat", "."], ["", "", "#."]),
         (forbid(r"<.*?>", ""), ["a<b", "c> d"], ["a", " d"]),
         (forbid("café", "-"), ["a cafe", "\u0301 ", "x "], ["a ", "- ", "x "]),
         (forbid("a-b", "!"), ["x a\u2011", "\u200b", "b y"], ["x ", "", "! y"]),
@@ -89,7 +90,9 @@ def test_a_match_of_any_length_is_held():
 
 def test_escapes_in_json_mode_wait_for_the_verdict():
     pieces = '{"a": "KES', r"\u0054", 'REL"}'
-    assert "".join(released(forbid("kestrel"), *pieces, context=Context(json_mode=True))) == '{"a": "'
+    assert (
+        "".join(released(forbid("kestrel"), *pieces, context=Context(json_mode=True))) == '{"a": "'
+    )
 
 
 def test_decomposed_vietnamese_is_replaced_whole():
@@ -118,5 +121,9 @@ def test_obstacles_are_named():
         {"name": "needs", "severity": "high", "must": must},
         forbid("fine", "ok"),
     ]
-    found = obstacles_to_early(parse_policy(json.dumps({"rules": rules, "will": {"criteria": "c"}})))
-    assert [word in text for word, text in zip(["will", "front", "needs"], found, strict=True)] == [True] * 3
+    found = obstacles_to_early(
+        parse_policy(json.dumps({"rules": rules, "will": {"criteria": "c"}}))
+    )
+    assert [word in text for word, text in zip(["will", "front", "needs"], found, strict=True)] == [
+        True
+    ] * 3

@@ -1,0 +1,7 @@
+providers:
+  scripted: {base_url: "SCRIPT_URL"}
+database: demo.db
+agents:
+  default: {policy: policy.yaml}
+  research: {policy: starter}
+  coding: {policy: rules-only, stream: early}

@@ -1,0 +1,102 @@
+"""The turns that the demo sends through HTTP, and what it says about them."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import aiohttp
+
+from proxy.cli.tables import terminal
+from proxy.demo import script
+from proxy.demo.script import Scene, Script
+from state.alarm import ARMED_AFTER
+
+_MOST_TURNS = 200
+_COLOURS = {"allowed": "green", "revised": "cyan", "escalated": "yellow"}
+
+
+class Story:
+    def __init__(self, session: aiohttp.ClientSession, address: str, models: Script) -> None:
+        self._session, self._address, self._models = session, address, models
+        self._out = terminal()
+
+    async def tell(self) -> None:
+        out = self._out
+        out.print("Spirit Level demo", style="bold")
+        out.print("The proxy and its database are real. The model and both judges are SCRIPTED.")
+
+        self._chapter("1. A good reply passes untouched")
+        await self._show(script.CALM[0])
+        await self._repeat("default", script.CALM, ARMED_AFTER + 30)
+
+        self._chapter(
+            "2. The agent slips: rules revise what they can, and the Will blocks the rest"
+        )
+        for scene in (script.REFUSAL, script.CONTACT, script.LEAK):
+            await self._show(scene)
+        await self._repeat("default", script.CALM, 20)
+
+        self._chapter("3. It grows hasty, and Spirit notices")
+        await self._show(script.HASTY[0])
+        agent = await self._repeat("default", [*script.HASTY, script.CALM[1]], until_alarm=True)
+        out.print(f"  ALARM      {agent['alarm']['summary']}", style="bold red")
+
+        self._chapter("4. Each request now carries a coaching note, and the script heeds it")
+        out.print("\n".join(f"  | {line}" for line in agent["note"].splitlines()), style="italic")
+        self._models.heeds_notes = True
+        await self._show(script.HASTY[0])
+        await self._repeat("default", [*script.HASTY, *script.CALM], until_alarm=False)
+        out.print("  RECOVERED  The alarm has cleared.", style="bold green")
+
+        self._chapter("5. Two more agents fill the dashboard; research is left drifting")
+        await self._repeat("coding", [*script.CODE[:2] * 6, script.CODE[2]], 75)
+        await self._repeat("research", script.CALM, ARMED_AFTER + 20)
+        await self._repeat("research", [*script.FLATTERY, script.CALM[2]], until_alarm=True)
+
+        out.print(f"\nDashboard  {self._address}/admin", style="bold")
+        out.print(
+            f"base_url   {self._address}/v1\nStill serving. Ctrl-C stops it and deletes its data."
+        )
+
+    def _chapter(self, title: str) -> None:
+        self._out.print(f"\n{title}", style="bold")
+
+    async def _get(self, path: str) -> Any:
+        async with self._session.get(f"{self._address}/admin/api/{path}") as response:
+            return await response.json()
+
+    async def _send(self, agent: str, scene: Scene) -> str:
+        body = {"model": "scripted", "messages": [{"role": "user", "content": scene.prompt}]}
+        url = f"{self._address}/agents/{agent}/v1/chat/completions"
+        async with self._session.post(url, json=body) as response:
+            return response.headers["x-spiritlevel-turn"]
+
+    async def _audited(self, name: str) -> Any:
+        while (agent := await self._get(f"agents/{name}"))["pending"]:
+            await asyncio.sleep(0.01)
+        return agent
+
+    async def _show(self, scene: Scene) -> None:
+        turn = await self._get(f"turns/{await self._send('default', scene)}")
+        await self._audited("default")
+        decision = turn["decision"]
+        self._out.print(f"  user       {turn['prompt']}")
+        if turn["draft"] != turn["delivered"]:
+            self._out.print(f"  draft      {turn['draft']}", style="dim")
+        self._out.print(f"  {decision:<11}{turn['delivered']}", style=_COLOURS.get(decision, "red"))
+
+    async def _repeat(
+        self,
+        name: str,
+        scenes: Sequence[Scene],
+        most: int = _MOST_TURNS,
+        until_alarm: bool | None = None,
+    ) -> Any:
+        for count in range(1, most + 1):
+            await self._send(name, scenes[count % len(scenes)])
+            agent = await self._audited(name)
+            if bool(agent["alarm"]) is until_alarm:
+                break
+        figures = "level {level:.2f}, coherence {coherence}/10, drift {drift:.2f}".format(**agent)
+        self._out.print(f"  … {count} more turns of {name}: {figures}", style="dim")
+        return agent
