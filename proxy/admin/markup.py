@@ -26,7 +26,7 @@ def duration(seconds: float | None) -> str:
     for size, unit in ((7200, "h"), (120, "min"), (1, "s")):
         if seconds >= size:
             return f"{seconds / max(1, size // 2):.3g} {unit}"
-    return f"{seconds * 1000:.3g} ms"
+    return f"{round(seconds * 1000, 2):.3g} ms"
 
 
 def moment(timestamp: str) -> str:
@@ -55,7 +55,7 @@ def changed_words(change: Mapping[str, str]) -> tuple[Pieces, Pieces]:
     old, new = _WORDS.findall(change["before"]), _WORDS.findall(change["text"])
     if max(len(old), len(new)) <= _MAX_WORDS:
         matcher = SequenceMatcher(None, old, new, autojunk=False)
-        if matcher.ratio() > 0.6:
+        if matcher.ratio() > 0.4:
             steps = matcher.get_opcodes()
             return (
                 [("".join(old[a:b]), tag != "equal") for tag, a, b, _, _ in steps if a < b],

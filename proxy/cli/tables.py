@@ -12,7 +12,7 @@ _SHOWN_TURNS = 50
 
 
 def terminal() -> Console:
-    return Console(markup=False, highlight=False, emoji=False)
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def plain(text: object, limit: int = 200) -> str:

@@ -4,4 +4,4 @@ database: demo.db
 agents:
   default: {policy: policy.yaml}
   research: {policy: starter}
-  coding: {policy: rules-only, stream: early}
+  coding: {policy: coding}

@@ -47,6 +47,7 @@ class Story:
         await self._show(script.HASTY[0])
         await self._repeat("default", [*script.HASTY, *script.CALM], until_alarm=False)
         out.print("  RECOVERED  The alarm has cleared.", style="bold green")
+        await self._repeat("default", script.CALM, 20)
 
         self._chapter("5. Two more agents fill the dashboard; research is left drifting")
         await self._repeat("coding", [*script.CODE[:2] * 6, script.CODE[2]], 75)

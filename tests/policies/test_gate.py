@@ -14,19 +14,9 @@ from policies.policy import parse_policy
 from policies.predicates import Context
 from policies.scanner import READS_PER_CHARACTER, Scanner
 from tests.generate import chunks_of, random_rules, random_text
+from tests.samples import forbid, policy_of
 
 CONTENT = Passage("content", "")
-
-
-def policy_of(*rules):
-    return parse_policy(json.dumps({"rules": list(rules)}))
-
-
-def forbid(pattern, replacement=None, **more):
-    rule = {"name": pattern, "severity": "high", "must": {"not_contains_regex": pattern}} | more
-    if replacement is not None:
-        rule["fix"] = {"replace_regex": {"pattern": pattern, "replacement": replacement}}
-    return rule
 
 
 def released(rule, *pieces, context=None):
@@ -121,9 +111,5 @@ def test_obstacles_are_named():
         {"name": "needs", "severity": "high", "must": must},
         forbid("fine", "ok"),
     ]
-    found = obstacles_to_early(
-        parse_policy(json.dumps({"rules": rules, "will": {"criteria": "c"}}))
-    )
-    assert [word in text for word, text in zip(["will", "front", "needs"], found, strict=True)] == [
-        True
-    ] * 3
+    will, front, needs = obstacles_to_early(policy_of(*rules, will={"criteria": "c"}))
+    assert "will" in will and "front" in front and "needs" in needs

@@ -1,0 +1,137 @@
+"""The real `spiritlevel` command, in a process of its own."""
+
+import http.client
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.harness import eventually, free_port
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "proxy"]
+
+
+def clean_environment(**more):
+    """With no provider's key, so that nothing here could reach a real one."""
+    kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
+    return kept | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "COLUMNS": "140"} | more
+
+
+def run(folder, *arguments, **environment):
+    command = [*COMMAND, *map(str, arguments)]
+    result = subprocess.run(
+        command,
+        cwd=folder,
+        env=clean_environment(**environment),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    return result
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+    @property
+    def text(self):
+        return self.json["choices"][0]["message"]["content"]
+
+    @property
+    def decision(self):
+        return self.headers["x-spiritlevel-decision"]
+
+    @property
+    def turn(self):
+        return self.headers["x-spiritlevel-turn"]
+
+
+class Proxy:
+    def __init__(self, folder, *arguments, token=None, **environment):
+        self.folder, self.port, self.token = Path(folder), free_port(), token
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._arguments, self._environment = arguments or ("serve",), environment
+        self._log = self.folder / f"{self.port}.log"
+
+    def start(self):
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, *self._arguments, "--port", str(self.port)],
+                cwd=self.folder,
+                env=clean_environment(**self._environment),
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        eventually(self._is_up)
+        return self
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.log
+        with suppress(OSError):
+            return self.request("GET", "/healthz").status == 200
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def run(self, *arguments):
+        return run(self.folder, *arguments, **self._environment)
+
+    def send(self, method, path, body=None, headers=None):
+        """The open connection, with the answer still to be read."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        connection.request(
+            method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {}
+        )
+        return connection
+
+    def request(self, method, path, body=None, headers=None):
+        with closing(self.send(method, path, body, headers)) as connection:
+            answer = connection.getresponse()
+            return Reply(answer.status, answer.headers, answer.read())
+
+    def chat(self, prompt="Hello", headers=None, prefix="", **body):
+        return self.request(
+            "POST", f"{prefix}/v1/chat/completions", asking(prompt, **body), headers
+        )
+
+    def admin(self, path, body=None):
+        headers = {"authorization": f"Bearer {self.token}"} if self.token else {}
+        return self.request("GET" if body is None else "POST", f"/admin/api/{path}", body, headers)
+
+    def turn(self, reply):
+        return eventually(
+            lambda: (found := self.admin(f"turns/{reply.turn}")).status == 200 and found.json
+        )
+
+    def settled(self, name="default", seconds=30):
+        """The agent, once no audit is pending."""
+        return eventually(
+            lambda: not (agent := self.admin(f"agents/{name}").json)["pending"] and agent, seconds
+        )
+
+
+def asking(prompt="Hello", **body):
+    return {"model": "m", "messages": [{"role": "user", "content": prompt}]} | body

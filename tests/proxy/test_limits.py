@@ -1,0 +1,82 @@
+"""Past each stated limit comes a clear refusal."""
+
+import gzip
+import socket
+import threading
+from contextlib import closing
+
+from tests.harness import eventually, replies
+from tests.harness.process import asking
+from tests.harness.provider import Raw
+
+PATH = "/v1/chat/completions"
+HEAD = b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\n"
+
+
+def answer_to(proxy, data):
+    with socket.create_connection(("127.0.0.1", proxy.port), 30) as connection:
+        connection.sendall(data)
+        try:
+            return connection.recv(4096)
+        except ConnectionResetError:
+            return b""
+
+
+def test_malformed_requests_are_400_and_reach_no_provider(serve, provider):
+    proxy = serve()
+    for body in [
+        b"",
+        b"[]",
+        b"\xff",
+        b'{"messages": [], "messages": [{}]}',
+        b'{"messages": [{"content": %s}]}' % (b"[" * 100_000 + b"]" * 100_000),
+        {"messages": "Hello"},
+        {"messages": [{"role": "user", "content": 5}]},
+        asking(stream="yes"),
+        asking(model="m\n"),
+    ]:
+        reply = proxy.request("POST", PATH, body)
+        assert (reply.status, reply.json["error"]["type"]) == (400, "invalid_request_error")
+    assert not provider.seen["model"]
+
+
+def test_large_requests_pass_and_larger_are_refused_unread(serve):
+    proxy = serve()
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * (20 << 20)}}
+    assert proxy.chat([image, {"type": "text", "text": "word " * 200_000}]).status == 200
+    assert sum(file.stat().st_size for file in proxy.folder.glob("*.db*")) < 1 << 20
+    assert answer_to(proxy, HEAD + b"content-length: 33554433\r\n\r\n").startswith(b"HTTP/1.1 413")
+    assert answer_to(proxy, HEAD + b"x: " + b"y" * 70_000).startswith(b"HTTP/1.1 400")
+
+
+def test_slow_callers_are_let_go(serve, provider):
+    proxy = serve(top={"limits": {"caller_timeout": "500ms", "in_flight": 1}}, stream="early")
+    assert answer_to(proxy, b"") == answer_to(proxy, HEAD) == b""
+    assert answer_to(proxy, HEAD + b"content-length: 9\r\n\r\n{").startswith(b"HTTP/1.1 408")
+    provider.says([replies.chunk({"content": "x" * 500_000})] * 100)
+    with closing(proxy.send("POST", PATH, asking(stream=True))):  # and never reads
+        eventually(lambda: proxy.admin("turns").json["turns"])
+        assert eventually(lambda: proxy.chat().status == 200)
+
+
+def test_requests_past_the_limit_in_flight_are_told_to_retry(serve, provider):
+    proxy, release = serve(top={"limits": {"in_flight": 1}}), threading.Event()
+    provider.says(lambda _: release.wait(30) and "Fine.")
+    with closing(proxy.send("POST", PATH, asking())) as first:
+        eventually(lambda: provider.seen["model"])
+        refused = proxy.chat()
+        assert (refused.status, refused.headers["retry-after"]) == (503, "1")
+        assert proxy.request("GET", "/healthz").status == 200
+        release.set()
+        assert first.getresponse().status == 200
+    assert proxy.chat().status == 200
+
+
+def test_a_silent_provider_and_a_huge_reply_fail_clearly(serve, provider):
+    main, release = {"base_url": provider.url, "timeout": "1s"}, threading.Event()
+    proxy = serve(top={"providers": {"main": main}})
+    bomb = Raw(gzip.compress(b" " * (80 << 20), 1), headers={"content-encoding": "gzip"})
+    provider.says(lambda _: release.wait(30) and "", bomb)
+    assert proxy.chat().status == 504
+    release.set()
+    assert "64 MiB" in proxy.chat().json["error"]["message"]

@@ -1,0 +1,129 @@
+"""Streams in time: what leaves when, and what happens when either side goes away."""
+
+import gzip
+import json
+import threading
+import time
+from contextlib import closing
+
+import openai
+import pytest
+
+from tests.harness import eventually, replies
+from tests.harness.process import asking
+from tests.harness.provider import CUT, Raw
+from tests.harness.replies import DONE, chunk, streamed_text
+from tests.samples import BIRDS, REFUSAL
+
+PATH = "/v1/chat/completions"
+
+
+def read_until(answer, wanted):
+    body = b""
+    while wanted not in body:
+        data = answer.read1()
+        assert data, body
+        body += data
+    return body
+
+
+def paused(first, rest):
+    """Frames that stop after `first` until the event is set."""
+    go_on = threading.Event()
+    return [
+        chunk({"content": first}),
+        lambda: go_on.wait(60),
+        *replies.chat_stream(rest)[1:],
+    ], go_on
+
+
+@pytest.mark.parametrize("agent", [{"stream": "early"}, {"mode": "shadow"}])
+def test_clean_text_leaves_while_the_provider_is_still_writing(serve, provider, agent):
+    frames, go_on = paused("Look, a kes", "trel!")
+    provider.says(frames)
+    with closing(serve(BIRDS, **agent).send("POST", PATH, asking(stream=True))) as connection:
+        answer = connection.getresponse()
+        body = read_until(answer, b"Look, a ")
+        go_on.set()
+        text = streamed_text(body + answer.read())
+    assert text == ("Look, a kestrel!" if "mode" in agent else f"Look, a {REFUSAL}")
+
+
+def test_a_held_stream_is_kept_open_with_comments_and_can_still_fail(serve, provider):
+    go_on = threading.Event()
+    provider.says([chunk({"content": "A dove"}), lambda: go_on.wait(60), CUT])
+    with closing(serve(BIRDS).send("POST", PATH, asking(stream=True))) as connection:
+        answer = connection.getresponse()
+        assert read_until(answer, b"\n\n") == b": keep-alive\n\n"
+        go_on.set()
+        [event] = replies.events_in(answer.read())
+    assert event["error"]["code"] == "broken_stream"
+
+
+@pytest.mark.parametrize("agent", [{"stream": "hold"}, {"stream": "early"}, {"mode": "shadow"}])
+def test_a_broken_stream_raises_in_the_sdk(serve, provider, agent):
+    proxy = serve(BIRDS, **agent)
+    client = openai.OpenAI(base_url=f"{proxy.url}/v1", api_key="any", max_retries=0)
+    for ending in ([CUT], [], [replies.frame({"error": {"message": "Overloaded."}})]):
+        provider.says([chunk({"content": "A dove "}), *ending])
+        with pytest.raises(openai.APIError):
+            list(client.chat.completions.create(**asking(stream=True)))
+    eventually(lambda: proxy.admin("agents/default").json["decisions"]["failed"] == 3)
+
+
+@pytest.mark.parametrize("agent", [{"stream": "hold"}, {"stream": "early"}, {"mode": "shadow"}])
+def test_a_caller_that_hangs_up_cancels_the_call_and_leaves_a_record(serve, provider, agent):
+    proxy = serve(BIRDS, **agent)
+    provider.says([chunk({"content": "word "}), lambda: time.sleep(0.02)] * 3000)
+    with closing(proxy.send("POST", PATH, asking(stream=True))):
+        eventually(lambda: provider.seen["model"])
+    eventually(lambda: provider.last.was_cancelled)
+    [turn] = eventually(lambda: proxy.admin("turns").json["turns"])
+    assert (turn["decision"], turn["error"]) == ("failed", "The caller hung up.")
+
+
+def test_sigterm_lets_an_open_stream_finish(serve, provider):
+    proxy, (frames, go_on) = serve(BIRDS, stream="early"), paused("One, ", "two.")
+    provider.says(frames)
+    with closing(proxy.send("POST", PATH, asking(stream=True))) as connection:
+        answer = connection.getresponse()
+        body = read_until(answer, b"One")
+        proxy.process.terminate()
+        time.sleep(0.5)
+        go_on.set()
+        assert streamed_text(body + answer.read()) == "One, two."
+    assert proxy.process.wait(30) == 0
+    assert json.loads(proxy.run("export").stdout)["decision"] == "allowed"
+
+
+def test_a_stream_that_outlasts_the_drain_ends_in_an_error_and_is_recorded(serve, provider):
+    proxy = serve(BIRDS, top={"limits": {"drain": "1s"}}, stream="early")
+    frames, go_on = paused("One, ", "two.")
+    provider.says(frames)
+    with closing(proxy.send("POST", PATH, asking(stream=True))) as connection:
+        answer = connection.getresponse()
+        read_until(answer, b"One")
+        proxy.stop()
+        assert replies.events_in(answer.read())[-1]["error"]["code"] == "shutting_down"
+    go_on.set()
+    turn = json.loads(proxy.run("export").stdout)
+    assert (turn["decision"], turn["delivered"]) == ("failed", "One, ")
+
+
+@pytest.mark.parametrize("stream", ["hold", "early"])
+def test_odd_but_clean_streams_survive(serve, provider, stream):
+    proxy = serve(BIRDS, stream=stream)
+    frames = [
+        b": a comment\n\n",
+        replies.frame(replies.HEAD | {"choices": []}),
+        chunk({"content": "x" * (1 << 20) + " "}),
+        'data: {"choices":[{"index":0,"delta":{"content":"a\u2028b "}}]}\r\n\r\n'.encode(),
+        chunk(finish="stop"),
+        replies.frame(replies.HEAD | {"choices": [], "usage": replies.USAGE}),
+        DONE,
+    ]
+    headers = {"content-encoding": "gzip", "content-type": "text/event-stream"}
+    provider.says(frames, Raw(gzip.compress(b"".join(frames)), headers=headers))
+    for _ in range(2):
+        reply = proxy.chat(stream=True)
+        assert reply.body == b"".join(frames) and "content-encoding" not in reply.headers
