@@ -138,7 +138,7 @@ def _fix(broken: list[Rule], passage: Passage, text: Text, context: Context) -> 
     revision = Revision(passage.text)
     if passage.handling == "drop" and any(rule.withholds for rule in broken):
         return revision.then([Edit(0, len(passage.text), "")])
-    if passage.handling != "mend":
+    if passage.handling != "mend" or not passage.text:  # No fix adds content to a bare tool call.
         return None
     is_content = passage.channel == "content"
     for operation in (operation for rule in broken for operation in rule.fix):

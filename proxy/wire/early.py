@@ -3,6 +3,7 @@
 Whatever is still here when the stream ends goes out with the verdict, through `Reply.render`.
 """
 
+import sys
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -38,9 +39,9 @@ class _Flow:
         self.read += len(text)
         self.cleared += self.gate.feed(text)
 
-    def take(self, part: Part) -> str:
+    def take(self, part: Part, most: int = sys.maxsize) -> str:
         end = self.gate.locate(self.ends[part]) if part in self.ends else None
-        size = len(self.cleared) if end is None else max(0, end - self.sent)
+        size = most if end is None else min(most, max(0, end - self.sent))
         text, self.cleared = self.cleared[:size], self.cleared[size:]
         self.sent += len(text)
         part.sent.append(text)
@@ -138,7 +139,9 @@ class Early:
         if isinstance(spot, Mark):
             spot.write(flow.locate(part, spot.offset) or 0)
         elif role == "flows":
-            spot.write(flow.take(part))
+            # A piece that has a successor takes only its own length, so clean frames stay whole.
+            is_newest = spot is part.pieces[-1]
+            spot.write(flow.take(part) if is_newest else flow.take(part, len(spot.text)))
             part.released += 1
         elif lane.channel == "reasoning":
             flow.gate.freeze()

@@ -115,6 +115,8 @@ class ResponsesReply(Reply):
         elif event.get(known := "annotation"):
             part = self._own.content.part((self._position(event), self._number(event)))
             self._annotation(self._own, part, frame, (known,), event[known])
+        elif stem.endswith(("_part", ".output_item")):
+            raise unreadable("an event lacks its item or its part")
         else:
             return self._other_event(frame, stem, event)
         for key, value in event.items():

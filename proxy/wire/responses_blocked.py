@@ -96,7 +96,7 @@ def _closing(sent: Sequence[Json], shown: list[Json]) -> Iterator[Json]:
                 at = place | {"item_id": item.get("id"), number: opened.get(number, 0)}
                 about = [e for e in own if e.get(number, 0) == at[number]]
                 text = "".join(
-                    e["delta"] for e in about if e.get("type") == f"response.{name}.delta"
+                    e.get("delta") or "" for e in about if e.get("type") == f"response.{name}.delta"
                 )
                 part = _text_part(text) if name == "output_text" else opened["part"] | {field: text}
                 item[key] = [*(item.get(key) or ()), part]

@@ -27,14 +27,15 @@ def test_audits_that_finish_out_of_order_are_folded_in_order(serve, provider, lo
     proxy, second_is_done = serve(VALUES, top={"database": location}), threading.Event()
 
     def judge(seen):
-        if b"first" in seen.raw:
+        if b"earlier" in seen.raw:
             second_is_done.wait(30)
             return scores(seen, -1)
         threading.Timer(0.3, second_is_done.set).start()
         return scores(seen, 1)
 
     provider.usual["conscience"] = judge
-    proxy.chat("first"), proxy.chat("second")
+    proxy.chat("earlier")
+    proxy.chat("later")
     assert proxy.settled()["mu"]["Care"] == pytest.approx(0.5 * (0.9 * -0.1 + 0.1))
 
 

@@ -1,0 +1,49 @@
+# Every key, with its default or an example. docs/configuration.md explains them.
+# For a short config to start from, run `spiritlevel init`.
+version: 1
+
+server: {host: 127.0.0.1, port: 8484}
+database: spiritlevel.db  # or postgresql://user:password@host/database
+retention: {text: 30d, turns: 400d}
+limits: {in_flight: 2000, audits: 32, caller_timeout: 60s, drain: 300s}
+
+# Needed on any address but loopback, and so are each agent's client_keys.
+# admin: {token: "${ADMIN_TOKEN}"}
+# alerts: {webhook: "${ALERT_WEBHOOK}", secret: "${ALERT_SECRET}"}
+
+providers:
+  main:
+    preset: openai  # its key is read from OPENAI_API_KEY
+    timeout: 600s
+    # api_key: "${ANOTHER_KEY}"
+    # forward_key: true
+    # headers: {openai-project: "${PROJECT}"}
+    # ca_file: private-ca.pem
+  local:
+    base_url: http://127.0.0.1:11434/v1
+    models: {asked-for: sent-instead}
+
+# By default the judges use the agent's provider and each turn's own model.
+judge:
+  # provider: main
+  # model: a-small-one
+  timeout: 30s
+  context_chars: 32000
+  max_tokens: 4096
+  fallbacks: []
+
+agents:
+  default:
+    provider: main
+    policy: starter  # a path, or a shipped policy
+    mode: enforce  # or shadow
+    stream: hold  # or early
+    coaching: steady  # or every_turn, or off
+    holdout: 0.0
+    audit_rate: 1.0
+    beta: 0.9
+    # client_keys: ["${DEFAULT_KEY}"]
+    # model: replaces-the-callers
+    # fallbacks: [{provider: local, model: another}]
+    # will: {model: a-fast-one}
+    # conscience: {model: a-cheap-one}

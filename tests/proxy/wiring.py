@@ -1,0 +1,24 @@
+"""A provider's bytes through a wire format and enforcement, as a turn takes them."""
+
+from policies.enforcement import enforce, worst
+from policies.predicates import Context
+from proxy.wire.chat_request import ChatRequest
+from proxy.wire.early import Early
+from proxy.wire.frames import Frame
+from proxy.wire.responses_request import ResponsesRequest
+
+
+def through(policy, data, mode, route="chat", sent=None):
+    """The decision and all bytes for the caller. `data` is a body, or the pieces of a stream."""
+    request = ChatRequest(b'{"messages": [{}]}') if route == "chat" else ResponsesRequest(b"{}")
+    reply, sent = request.new_reply(mode != "whole"), [] if sent is None else sent
+    if mode == "whole":
+        reply.take(Frame(data, False))
+    else:
+        early = Early(reply, policy, Context())
+        for piece in data:
+            sent.append(early.feed(piece)) if mode == "early" else list(reply.feed(piece))
+        reply.end()
+    verdicts = enforce(policy, reply.draft(), Context())
+    sent.append(reply.render(verdicts, policy.blocked_message))
+    return worst(verdict.decision for verdict in verdicts), b"".join(sent)
