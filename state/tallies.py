@@ -14,7 +14,7 @@ Counts = dict[str, float]
 
 
 def hour_of(moment: float) -> int:
-    return int(moment // 3600)
+    return max(ALL_TIME + 1, int(moment // 3600))
 
 
 def latency_counts(stage: str, seconds: float) -> Counts:
@@ -59,7 +59,7 @@ class Tally:
 
 def counts_of(db: Database, agent: str, since: float | None = None) -> Counts:
     """All time, or from the start of the hour that holds `since`."""
-    test, hour = ("=", ALL_TIME) if since is None else (">=", max(1, hour_of(since)))
+    test, hour = ("=", ALL_TIME) if since is None else (">=", hour_of(since))
     total: Counts = {}
     for (counts,) in db.run(
         f"SELECT counts FROM tallies WHERE agent = ? AND hour {test} ?", agent, hour

@@ -26,7 +26,7 @@ def faults_in(text):
     [
         ("", 1, "empty"),
         ("rule: []", 1, "rules"),
-        ("rules: []\nrules: []", 2, "twice"),
+        ("rules: []\nrules: []", 2, "duplicate"),
         ("blocked_message: ${UNSET}", 1, "UNSET"),
         (RULE + "    must: {contains_regx: a}", 4, "contains_regex"),
         (RULE + "    must: {contains_regex: '(a'}", 4, "missing )"),

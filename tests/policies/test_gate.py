@@ -1,6 +1,5 @@
 """However a reply is chunked, the gate lets out a beginning of what enforcement delivers."""
 
-import json
 import random
 import unicodedata
 
@@ -10,7 +9,6 @@ from policies.draft import Choice, Passage
 from policies.enforcement import enforce
 from policies.folding import Text
 from policies.gate import Gate, obstacles_to_early
-from policies.policy import parse_policy
 from policies.predicates import Context
 from policies.scanner import READS_PER_CHARACTER, Scanner
 from tests.generate import chunks_of, random_rules, random_text
