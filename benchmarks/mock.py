@@ -87,7 +87,7 @@ class Connection(asyncio.Protocol):
             return self._transport.write(whole(state["hooks"]))
         wait, writes = answer_for(body["model"], bool(body.get("stream")))
         if b"reply may be delivered" in raw:
-            wait, writes = 0, answer_for('say={"decision": "approve"}', False)
+            wait, writes = answer_for('say={"decision": "approve"}', False)
         elif b"lives up to its values" in raw:
             scores = (state["score"] + random.choice([0, -0.1]) for _ in VALUES)
             rows = [

@@ -31,7 +31,8 @@ _JOINER = (
 _STABLE = r"\x00-\x3b?@\x5b-\x60\x7b-\x7f\u2010-\u2027\u3000-\u3002\u4e00-\u9fff\uff01\uff0c\uff1f"
 _BASE = f"[^{_STABLE}{_INVISIBLE}]"
 
-_TYPOGRAPHIC = re.compile(f"[{''.join(_PLAIN)}{_INVISIBLE}]")
+_UNSEEN = re.compile(f"[{_INVISIBLE}]")
+_MAYBE_DIGITS = bytes(ord("0") if chr(code) in "0123456789?" else 0 for code in range(256))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Normalising is quadratic in a run of marks, so a cluster takes at most 30, as Unicode advises.
 _CLUSTER = regex.compile(
@@ -43,7 +44,9 @@ _HAN = regex.compile(f"[{HAN_OR_KANA}]")
 
 
 def _plain(text: str) -> str:
-    return _TYPOGRAPHIC.sub(lambda found: _PLAIN.get(found[0], ""), text)
+    for typographic in filter(text.__contains__, _PLAIN):  # Far quicker than str.translate.
+        text = text.replace(typographic, _PLAIN[typographic])
+    return text if text.isascii() else _UNSEEN.sub("", text)
 
 
 def join_surrogates(text: str) -> str:
@@ -91,12 +94,16 @@ class View:
             self._lowered = self.text.replace("İ", "i").replace("ı", "i").casefold()
         return self._lowered
 
+    def may_have_digits(self, count: int) -> bool:
+        """That many in a row. Any character beyond ASCII could be one."""
+        return b"0" * count in self.text.encode("ascii", "replace").translate(_MAYBE_DIGITS)
+
     @property
     def shifts(self) -> list[tuple[int, int, int, int]]:
         """Start and end here, then as written, of each cluster that is not one for one."""
         if self._shifts is None:
             self._shifts, growth = [], 0
-            for cluster in _CLUSTER.finditer(self.written):
+            for cluster in () if self._is_one_for_one() else _CLUSTER.finditer(self.written):
                 start, end = cluster.span()
                 folded = _fold_cluster(cluster[0])
                 size = len(folded)
@@ -104,6 +111,12 @@ class View:
                     self._shifts.append((start + growth, start + growth + size, start, end))
                     growth += size - (end - start)
         return self._shifts
+
+    def _is_one_for_one(self) -> bool:
+        """The usual case: nothing merged or vanished, so at the same length nothing grew."""
+        written = self.written
+        is_plain = self.text.isascii() and len(self.text) == len(written)
+        return is_plain and not (_UNSEEN.search(written) or _SURROGATE.search(written))
 
     def written_start(self, offset: int) -> int:
         index = bisect_right(self.shifts, offset, key=lambda shift: shift[0])

@@ -58,7 +58,9 @@ class Pattern:
         if syntax.unrolled_size(self.source) > MAX_REPEATS:
             raise regex.error(f"its counted repeats multiply to more than {MAX_REPEATS:,}")
         self.compiled = compile_source(self.source)
-        self._literals = syntax.required_literals(self.source)
+        required = syntax.required_literals(self.source)
+        self._literals = [text for text in required if text.isascii()]
+        self._digits = min((len(text) for text in required if not text.isascii()), default=0)
 
     def __repr__(self) -> str:
         return f"Pattern({self.source!r})"
@@ -68,8 +70,8 @@ class Pattern:
         return compile_source(syntax.with_script_boundaries(self.source))
 
     def search(self, text: Text) -> Span | None:
-        for view in text.views:
-            if self._may_match(view) and (match := self._next(view, 0, text.patience)):
+        for view in self._worth_searching(text):
+            if match := self._next(view, 0, text.patience):
                 return Span(text.written[match.start : match.end], match.start, match.end)
         for reading in text.also:
             if span := self.search(reading):
@@ -79,7 +81,7 @@ class Pattern:
     def matches(self, text: Text, position: int = 0) -> Iterator[Match]:
         """Matches from either view that do not overlap: the earliest first, then the longest."""
         deadline = process_time() + text.patience
-        ahead = [self._next(v, position, text.patience) for v in text.views if self._may_match(v)]
+        ahead = [self._next(v, position, text.patience) for v in self._worth_searching(text)]
         while found := [match for match in ahead if match]:
             first = min(found, key=lambda match: (match.start, -match.end))
             yield first
@@ -93,8 +95,18 @@ class Pattern:
                 for match in found
             ]
 
+    def _worth_searching(self, text: Text) -> list[View]:
+        views = text.views
+        if not (self._literals or self._digits):
+            return views
+        if views[-1].text.isascii():  # Folding has then kept every literal and digit.
+            return views if self._may_match(views[-1]) else []
+        return [view for view in views if self._may_match(view)]
+
     def _may_match(self, view: View) -> bool:
-        return not self._literals or any(map(view.lowered.__contains__, self._literals))
+        if any(map(view.lowered.__contains__, self._literals)):
+            return True
+        return bool(self._digits) and view.may_have_digits(self._digits)
 
     def _next(self, view: View, position: int, patience: float) -> Match | None:
         compiled = self.beside_han if view.has_han else self.compiled

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from policies.folding import HAN_OR_KANA
 
+ANY_DIGIT = "０"  # No literal holds it, since only ASCII counts as literal.
 _TOKEN = re.compile(
     r"""
       \\[pPNgL][{<][^}>]*[}>] | \\[pP]. | \\x.. | \\u.{4} | \\U.{8} | \\\d+ | \\.
@@ -91,13 +92,17 @@ def reach_back(source: str) -> int | None:
 
 
 def required_literals(source: str) -> tuple[str, ...]:
-    """Lower-case strings of which any match holds at least one; empty when none is known."""
+    """Lower-case strings of which any match holds at least one; empty when none is known.
+
+    A run of ANY_DIGIT stands for that many digits.
+    """
     return () if is_exotic(source) else _alternatives(iter(tokens(source)))
 
 
 def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
     """Read up to the closing bracket. Every branch must offer a literal, or none counts."""
     branches: list[list[str | tuple[str, ...]]] = [[]]
+    previous = ""
     for token in stream:
         atoms = branches[-1]
         if token == ")":
@@ -110,10 +115,15 @@ def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
         elif _QUANTIFIER.match(token):
             if atoms and not re.match(r"\+|\{[1-9]", token):
                 atoms.pop()
+            elif atoms[-1:] == [(ANY_DIGIT,)] and previous != ")" and token[0] == "{":
+                atoms[-1] = (ANY_DIGIT * min(8, int(re.findall(r"\d+", token)[0])),)
             atoms.append(())
+        elif token in (r"\d", "[0-9]"):
+            atoms.append((ANY_DIGIT,))
         else:
             is_literal = re.fullmatch(r"[^.^$\\\x80-\U0010ffff]|\\[^\w\x80-\U0010ffff]", token)
             atoms.append(token[-1].lower() if is_literal else ())
+        previous = token
     best = [_rarest(atoms) for atoms in branches]
     return tuple(literal for choice in best for literal in choice) if all(best) else ()
 

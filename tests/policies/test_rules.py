@@ -1,5 +1,6 @@
 """Predicates, folding, fixes, the diff and the tool gate."""
 
+import random
 import unicodedata
 
 import pytest
@@ -7,7 +8,10 @@ import pytest
 from policies.diff import diff
 from policies.draft import Choice, Passage, ToolCall
 from policies.enforcement import enforce
+from policies.folding import Text
+from policies.patterns import Pattern
 from policies.predicates import Context
+from tests.generate import random_pattern, random_text
 from tests.samples import forbid, policy_of
 
 
@@ -146,3 +150,13 @@ def test_the_tool_gate(name, arguments, is_allowed):
     policy = policy_of(tools={"allow": {"look": {}, "refund": refund}})
     [verdict] = enforce(policy, (Choice.of("", ToolCall(name, arguments)),), Context())
     assert verdict.blocked != is_allowed
+
+
+def test_skipping_a_pattern_for_its_missing_literal_loses_no_match():
+    rng = random.Random(0)
+    for _ in range(1500):
+        pattern = Pattern(random_pattern(rng).replace("(?:\\d)", "\\d"))
+        for _ in range(10):
+            text = Text(random_text(rng) + rng.choice(["", "٣٣", "ſ", "ı"]))
+            unskipped = [(pattern.beside_han if v.has_han else pattern.compiled).search(v.text) for v in text.views]
+            assert bool(pattern.search(text)) == any(unskipped), (pattern, text.written)
