@@ -29,7 +29,8 @@ def start(mock: str) -> None:
             proxy.request("GET", "/admin", headers={"accept": "text/html"})
             with_admin = rig.megabytes(proxy.process.pid)
     print(
-        f"serving after {median(waits):.2f} s; idle {idle:.0f} MB, {with_admin:.0f} MB once /admin is open"
+        f"serving after {median(waits):.2f} s; idle {idle:.0f} MB, "
+        f"{with_admin:.0f} MB once /admin is open"
     )
 
 
@@ -38,7 +39,8 @@ def flight(mock: str) -> None:
         result = rig.load([proxy.url], 30_000, 1000, model="wait=1")
         peak = rig.megabytes(proxy.process.pid, "VmHWM")
     print(
-        f"1,000 in flight: {30_000 / result.seconds:.0f} req/s, {dict(result.statuses)}, peak {peak:.0f} MB"
+        f"1,000 in flight: {30_000 / result.seconds:.0f} req/s, {dict(result.statuses)}, "
+        f"peak {peak:.0f} MB"
     )
 
 
@@ -77,7 +79,8 @@ def sizes(mock: str) -> None:
             )
             more = rig.megabytes(pid, "VmHWM") - idle
         print(
-            f"{asked // 1000} KB conversation, {answered // 1000} KB reply: {ms:.1f} ms CPU, {more:.0f} MB above idle"
+            f"{asked // 1000} KB conversation, {answered // 1000} KB reply: {ms:.1f} ms CPU, "
+            f"{more:.0f} MB above idle"
         )
 
 
@@ -89,10 +92,12 @@ def loop(mock: str) -> None:
         agent = proxy.settled(seconds=120)
         ms = (rig.cpu_seconds(proxy.process.pid) - before) / 10
     print(
-        f"full loop: {10_000 / result.seconds:.0f} turns/s, {ms:.2f} ms CPU each, {dict(result.statuses)}"
+        f"full loop: {10_000 / result.seconds:.0f} turns/s, {ms:.2f} ms CPU each, "
+        f"{dict(result.statuses)}"
     )
     print(
-        f"  {behind} audits pending at the end, none {time.perf_counter() - ended:.1f} s later; {agent['audited']} audited"
+        f"  {behind} audits pending at the end, none {time.perf_counter() - ended:.1f} s later; "
+        f"{agent['audited']} audited"
     )
 
 
@@ -112,7 +117,8 @@ def corpus(mock: str) -> None:
             _, status, usage = os.wait4(process.pid, 0)
         assert status == 0
         print(
-            f"eval of {count:,} replies: {time.perf_counter() - began:.0f} s, peak {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+            f"eval of {count:,} replies: {time.perf_counter() - began:.0f} s, "
+            f"peak {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
         )
 
 

@@ -66,7 +66,8 @@ def check(proxy: Proxy, answered: list[str]) -> None:
             error = max(error, *(abs(mu[value] - audit["mu"][value]) for value in VALUES))
         error = max(error, *(abs(mu[value] - agent["mu"][value]) for value in VALUES))
         print(
-            f"{name}: {len(done):,} audits, {agent['audited']:,} folded in, {len(audits) - len(done)} given up, mu off by {error:.0e}"
+            f"{name}: {len(done):,} audits, {agent['audited']:,} folded in, "
+            f"{len(audits) - len(done)} given up, mu off by {error:.0e}"
         )
         assert len(done) == agent["audited"] and error < 1e-12
     verified = proxy.run("verify")
@@ -112,7 +113,8 @@ def replicas(mock: str) -> None:
             (a["agent"], a["event"]) for a in alerts if a["event"] in ("alarm", "recovery")
         )
         print(
-            f"{len(alerts)} alerts, {len({alert['id'] for alert in alerts})} distinct: {dict(episodes)}"
+            f"{len(alerts)} alerts, {len({alert['id'] for alert in alerts})} distinct: "
+            f"{dict(episodes)}"
         )
         assert len({alert["id"] for alert in alerts}) == len(alerts)
         assert list(episodes.values()) == [1] * 2 * len(AGENTS)

@@ -27,7 +27,8 @@ def start(stack: ExitStack, scratch: Path, mock: str) -> dict[str, Target]:
         launch = launcher(scratch, port, f"{mock}/v1")
         process = stack.enter_context(rig.running(launch.command, port, launch.environment))
         print(
-            f"{name}: listens after {time.perf_counter() - began:.1f} s, {rig.megabytes(process.pid):.0f} MB idle"
+            f"{name}: listens after {time.perf_counter() - began:.1f} s, "
+            f"{rig.megabytes(process.pid):.0f} MB idle"
         )
         targets[name] = Target(f"http://127.0.0.1:{port}", process.pid, launch.headers)
     for mode in ("hold", "early"):

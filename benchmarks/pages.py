@@ -102,7 +102,8 @@ def main(count: int) -> None:
             for label in ("alone", "while pages are opened without pause"):
                 waits = rig.load([proxy.url], 500, 1).first_bytes
                 print(
-                    f"a turn {label}: median {1000 * median(waits):.1f} ms, 99% within {1000 * quantiles(waits, n=100)[-1]:.0f} ms"
+                    f"a turn {label}: median {1000 * median(waits):.1f} ms, "
+                    f"99% within {1000 * quantiles(waits, n=100)[-1]:.0f} ms"
                 )
                 browsing.join() if browsing.ident else browsing.start()
 

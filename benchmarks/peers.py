@@ -1,4 +1,4 @@
-"""LiteLLM and Portkey, installed from their packages and run on loopback with one regex guardrail."""
+"""LiteLLM and Portkey, installed from their packages, on loopback with one regex guardrail."""
 
 import json
 import subprocess

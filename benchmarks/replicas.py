@@ -24,7 +24,8 @@ def measure(mock: str, postgres: Postgres, policy: dict, agent_count: int) -> st
             proxies[0].settled(name, 300)
         seconds = time.perf_counter() - began
         busy = (sum(rig.cpu_seconds(p.process.pid) for p in proxies) - before) / seconds
-    return f"{TURNS / result.seconds:.0f} served/s, {TURNS / seconds:.0f}/s with all audits; replicas use {busy:.2f} cores"
+    served, audited = TURNS / result.seconds, TURNS / seconds
+    return f"{served:.0f} served/s, {audited:.0f}/s with all audits; replicas use {busy:.2f} cores"
 
 
 if __name__ == "__main__":

@@ -92,6 +92,9 @@ def address_of(listener: socket.socket) -> str:
 
 
 def start_log() -> None:
+    # The logging manual's switches for what our lines do not show.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("proxy").setLevel(logging.INFO)
 

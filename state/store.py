@@ -18,6 +18,7 @@ Work = Sealed | Callable[[Database], Any]
 Entry = tuple[Work, "asyncio.Future[Any]"]
 
 _BATCH = 500
+_GATHER_SECONDS = 0.003  # A commit costs more than its rows do, so under load it waits for more.
 
 
 class Store:
@@ -84,10 +85,14 @@ class Store:
             return job(db)
 
     def _write_forever(self) -> None:
+        is_busy = False
         while True:
             entries = [self._entries.get()]
+            if is_busy:
+                time.sleep(_GATHER_SECONDS)
             while len(entries) < _BATCH and not self._entries.empty():
                 entries.append(self._entries.get())
+            is_busy = len(entries) > 2
             if batch := [entry for entry in entries if entry]:
                 self._commit(batch)
             if None in entries:

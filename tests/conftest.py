@@ -42,7 +42,7 @@ def launch(tmp_path):
 
 @pytest.fixture
 def serve(tmp_path, provider, launch):
-    """Start a proxy whose default agent has `policy` and the given keys. `top` adds to the config."""
+    """A proxy whose default agent has `policy` and the given keys. `top` adds to the config."""
 
     def start(policy=None, top=None, workers=1, environment=None, **agent):
         (tmp_path / "policy.yaml").write_text(json.dumps(policy or {"rules": []}))

@@ -15,7 +15,7 @@ CUT = object()  # In a list of frames: drop the connection here.
 
 @dataclass
 class Raw:
-    """`body` is JSON, bytes, or a list of frames. A callable among the frames is run in its turn."""
+    """`body` is JSON, bytes, or a list of frames. A callable among the frames runs in its turn."""
 
     body: Any
     status: int = 200

@@ -49,7 +49,8 @@ def test_a_fault_gives_its_line_and_the_likely_fix(text, line, hint):
 
 
 def test_a_policy_as_an_editor_saves_it(tmp_path):
-    text = "rules:\n- name: 7\n  severity: High\n  must: {not_contains_regex: no}\nblocked_message: 404\n"
+    text = "rules:\n- name: 7\n  severity: High\n  must: {not_contains_regex: no}\n"
+    text += "blocked_message: 404\n"
     (tmp_path / "p.yaml").write_text(text, encoding="utf-8-sig", newline="\r\n")
     policy = load_policy(tmp_path / "p.yaml", {})
     assert (policy.rules[0].name, policy.blocked_message) == ("7", "404")

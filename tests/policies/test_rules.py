@@ -158,5 +158,8 @@ def test_skipping_a_pattern_for_its_missing_literal_loses_no_match():
         pattern = Pattern(random_pattern(rng).replace("(?:\\d)", "\\d"))
         for _ in range(10):
             text = Text(random_text(rng) + rng.choice(["", "٣٣", "ſ", "ı"]))
-            unskipped = [(pattern.beside_han if v.has_han else pattern.compiled).search(v.text) for v in text.views]
+            unskipped = [
+                (pattern.beside_han if v.has_han else pattern.compiled).search(v.text)
+                for v in text.views
+            ]
             assert bool(pattern.search(text)) == any(unskipped), (pattern, text.written)

@@ -14,7 +14,7 @@ POLICY = policy_of(**BIRDS)
 
 
 def escaped(text):
-    return '{"text": "%s"}' % "".join(f"\\u{ord(c):04x}" for c in text)
+    return '{"text": "' + "".join(f"\\u{ord(c):04x}" for c in text) + '"}'
 
 
 def cited(text):

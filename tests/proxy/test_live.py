@@ -1,4 +1,4 @@
-"""The whole loop on a real model, as model, Will and Conscience. It says nothing of verdict quality."""
+"""The whole loop on a real model, as model, Will and Conscience. Verdicts are not rated."""
 
 import os
 
