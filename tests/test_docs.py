@@ -1,0 +1,76 @@
+"""The docs name all that exists, and their examples load."""
+
+import re
+from collections import defaultdict
+
+import pytest
+
+from policies.documents import Document
+from policies.language import PolicySpec
+from policies.policy import parse_policy, shipped_names
+from policies.traps import failing_tests, traps
+from proxy.cli import main
+from proxy.config import ConfigSpec
+from proxy.presets import PRESETS
+from proxy.settings import Resolver
+from tests.harness.process import ROOT
+
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+MANUAL = "\n".join(PAGES.values())
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
+
+
+def undocumented(names, page):
+    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", PAGES[ROOT / "docs" / page])]
+
+
+@pytest.mark.parametrize(("model", "page"), [(ConfigSpec, "configuration.md"), (PolicySpec, "policy-reference.md")])
+def test_every_key_is_documented(model, page):
+    schema = model.model_json_schema()
+    keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+    assert undocumented(keys, page) == []
+
+
+def test_every_command_flag_preset_and_shipped_policy_is_documented():
+    flags = [o for command in main.commands.values() for p in command.params for o in p.opts if o[0] == "-"]
+    assert undocumented([*(f"spiritlevel {name}" for name in main.commands), *flags], "configuration.md") == []
+    assert undocumented([*PRESETS, *filter(None, (p.key_variable for p in PRESETS.values()))], "providers.md") == []
+    assert undocumented(shipped_names(), "policies.md") == []
+
+
+def test_every_command_in_the_docs_exists_with_its_flags():
+    lines = re.findall(r"(?m)(?:^|`|/)spiritlevel ([a-z]+)([^`#\n]*)", MANUAL)
+    assert lines
+    for name, rest in lines:
+        known = {option for parameter in main.commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[a-z-]+", rest)) <= known, (name, rest)
+
+
+def test_every_admin_route_and_metric_is_documented(serve):
+    routes = re.findall(r'"\w+ /admin/api(\S+)":', (ROOT / "proxy/admin/site.py").read_text())
+    names = re.findall(r"# TYPE (\w+)", serve().request("GET", "/metrics").body.decode())
+    paths = [route.replace("{name}", "ID" if "turns" in route else "NAME") for route in routes]
+    assert paths and names and undocumented([*paths, *names], "admin.md") == []
+
+
+@pytest.mark.parametrize("text", [*EXAMPLES, (ROOT / "config.example.yaml").read_text()], ids=lambda text: text[:20])
+def test_every_example_loads(text, tmp_path):
+    if not re.search(r"(?m)^(providers|agents|alerts):", text):
+        policy = parse_policy(text)
+        assert traps(policy) + failing_tests(policy) == []
+        return
+    (tmp_path / "policy.yaml").write_text("rules: []")
+    text += "" if "providers:" in text else "providers: {main: {preset: openai}}"
+    environment = {name: f"https://{name}.test" for name in re.findall(r"\$\{(\w+)\}", text)}
+    assert Resolver(Document("example", text, environment), tmp_path, environment).settings().agents
+
+
+def test_every_link_leads_somewhere():
+    anchors = defaultdict(set)
+    for path, text in PAGES.items():
+        for heading in re.findall(r"(?m)^#+ (.*)", text):
+            anchors[path].add(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"))
+    for path, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            assert target.exists() and (not anchor or anchor in anchors[target]), (path, file, anchor)
