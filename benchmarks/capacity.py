@@ -35,13 +35,15 @@ def start(mock: str) -> None:
 
 
 def flight(mock: str) -> None:
-    with rig.spiritlevel(mock, rig.RULES) as proxy:
-        result = rig.load([proxy.url], 30_000, 1000, model="wait=1")
-        peak = rig.megabytes(proxy.process.pid, "VmHWM")
-    print(
-        f"1,000 in flight: {30_000 / result.seconds:.0f} req/s, {dict(result.statuses)}, "
-        f"peak {peak:.0f} MB"
-    )
+    for ramp in (1, 0):
+        direct = 30_000 / rig.load([mock], 30_000, 1000, ramp=ramp, model="wait=1").seconds
+        with rig.spiritlevel(mock, rig.RULES) as proxy:
+            result = rig.load([proxy.url], 30_000, 1000, ramp=ramp, model="wait=1")
+            peak = rig.megabytes(proxy.process.pid, "VmHWM")
+        print(
+            f"1,000 in flight, begun over {ramp} s: {30_000 / result.seconds:.0f} req/s "
+            f"({direct:.0f} with no proxy), {dict(result.statuses)}, peak {peak:.0f} MB"
+        )
 
 
 def growth(mock: str) -> None:

@@ -110,12 +110,19 @@ class Load(NamedTuple):
 
 
 def load(
-    urls: list[str], count: int, at_once: int, headers: dict | None = None, **body: object
+    urls: list[str],
+    count: int,
+    at_once: int,
+    headers: dict | None = None,
+    ramp: float = 0,
+    **body: object,
 ) -> Load:
+    """`at_once` clients, each of which sends again when answered, begin over `ramp` seconds."""
     data, statuses, waits = json.dumps(asking(**body)).encode(), Counter(), []
     numbers, sent = iter(range(count)), {"content-type": "application/json"} | (headers or {})
 
-    async def client(session: aiohttp.ClientSession) -> None:
+    async def client(session: aiohttp.ClientSession, delay: float) -> None:
+        await asyncio.sleep(delay)
         for number in numbers:
             began = time.perf_counter()
             async with session.post(
@@ -133,7 +140,7 @@ def load(
     async def run() -> float:
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
             began = time.perf_counter()
-            await asyncio.gather(*(client(session) for _ in range(at_once)))
+            await asyncio.gather(*(client(session, ramp * n / at_once) for n in range(at_once)))
             return time.perf_counter() - began
 
     return Load(statuses, uvloop.run(run()), waits)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from proxy.errors import Answer, Failure, Headers
@@ -75,7 +75,7 @@ class Caller:
     async def _watch(self, worker: "asyncio.Task[Any]", keep_alive: bool) -> None:
         while not self._has_left:
             try:
-                async with asyncio.timeout(KEEP_ALIVE_SECONDS if keep_alive else None):
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS) if keep_alive else nullcontext():
                     self._has_left = (await self._receive())["type"] == "http.disconnect"
             except TimeoutError:
                 await self.write(EVENT_STREAM, b": keep-alive\n\n")

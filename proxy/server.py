@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -145,6 +146,8 @@ def _app(live: LiveSettings) -> App:
     # Requests make many short-lived objects, and few cycles.
     gc.freeze()
     gc.set_threshold(20_000)
+    # The writer thread needs Python's lock for each statement, and replies wait for the writer.
+    sys.setswitchinterval(0.001)
     return App(live)
 
 

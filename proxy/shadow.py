@@ -42,7 +42,9 @@ class Shadow:
         kept = self._store.write(lambda db: inbox.put(db, turn, body, time.time()))
         if len(self._checking) < _CHECKS_AT_ONCE:
             self._start(turn, checks, relay.request.hosted_tools, kept)
-        await asyncio.wait([kept], timeout=_STORE_PATIENCE)
+        else:
+            kept.add_done_callback(lambda done: _report_loss(turn, done.exception()))
+        await asyncio.wait([kept], timeout=0 if self._store.fault else _STORE_PATIENCE)
         await relay.caller.finish(answer)
 
     async def tend(self, settings: Settings) -> None:
@@ -103,6 +105,11 @@ class Shadow:
             except StoreError as error:
                 log.error("Shadow turn %s is not yet recorded: %s", turn.id, error)
                 await asyncio.sleep(5)
+
+
+def _report_loss(turn: Turn, error: BaseException | None) -> None:
+    if error:
+        log.error("Shadow turn %s is dropped unrecorded: %s", turn.id, error)
 
 
 async def _pass_on(relay: Relay) -> Answer:

@@ -65,11 +65,10 @@ def find(db: Database, wanted: Filter) -> list[int]:
         wanted.before or 2**62, chain.first_seq_from(db, wanted.until) if wanted.until else 2**62
     )
     table, by_rule = ("violations", "rule = ? AND") if wanted.rule else ("turns", "")
-    reviewed = {
-        None: "",
-        True: "AND seq IN (SELECT seq FROM reviews)",
-        False: "AND NOT EXISTS (SELECT 1 FROM reviews r WHERE r.seq = t.seq)",
-    }[wanted.reviewed]
+    if wanted.reviewed:
+        return _find_reviewed(db, wanted, low, high)
+    unreviewed = "AND NOT EXISTS (SELECT 1 FROM reviews r WHERE r.seq = t.seq)"
+    reviewed = unreviewed if wanted.reviewed is False else ""
     query = (
         f"SELECT seq FROM {table} t WHERE {by_rule} agent = ? AND decision = ? "
         f"AND seq >= ? AND seq < ? {reviewed} ORDER BY seq DESC LIMIT ?"
@@ -82,6 +81,22 @@ def find(db: Database, wanted: Filter) -> list[int]:
         for (seq,) in db.run(query, *rule, agent, decision, low, high, wanted.limit)
     ]
     return sorted(found, reverse=True)[: wanted.limit]
+
+
+def _find_reviewed(db: Database, wanted: Filter, low: int, high: int) -> list[int]:
+    """Reviews are few, so the search starts from them."""
+    tests, values = [f"t.decision IN ({marks(wanted.decisions)})"], [*wanted.decisions]
+    if wanted.agent:
+        tests.append("t.agent = ?")
+        values.append(wanted.agent)
+    if wanted.rule:
+        tests.append("EXISTS (SELECT 1 FROM violations v WHERE v.seq = t.seq AND v.rule = ?)")
+        values.append(wanted.rule)
+    query = (
+        "SELECT r.seq FROM reviews r CROSS JOIN turns t WHERE t.seq = r.seq AND r.seq >= ? "
+        f"AND r.seq < ? AND {' AND '.join(tests)} ORDER BY r.seq DESC LIMIT ?"
+    )
+    return [seq for (seq,) in db.run(query, low, high, *values, wanted.limit)]
 
 
 def page_after(

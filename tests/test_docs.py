@@ -15,26 +15,53 @@ from proxy.presets import PRESETS
 from proxy.settings import Resolver
 from tests.harness.process import ROOT
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+}
 MANUAL = "\n".join(PAGES.values())
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
 
 
 def undocumented(names, page):
-    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", PAGES[ROOT / "docs" / page])]
+    return [
+        name
+        for name in names
+        if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", PAGES[ROOT / "docs" / page])
+    ]
 
 
-@pytest.mark.parametrize(("model", "page"), [(ConfigSpec, "configuration.md"), (PolicySpec, "policy-reference.md")])
+@pytest.mark.parametrize(
+    ("model", "page"), [(ConfigSpec, "configuration.md"), (PolicySpec, "policy-reference.md")]
+)
 def test_every_key_is_documented(model, page):
     schema = model.model_json_schema()
-    keys = {key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())}
+    keys = {
+        key for part in (schema, *schema["$defs"].values()) for key in part.get("properties", ())
+    }
     assert undocumented(keys, page) == []
 
 
 def test_every_command_flag_preset_and_shipped_policy_is_documented():
-    flags = [o for command in main.commands.values() for p in command.params for o in p.opts if o[0] == "-"]
-    assert undocumented([*(f"spiritlevel {name}" for name in main.commands), *flags], "configuration.md") == []
-    assert undocumented([*PRESETS, *filter(None, (p.key_variable for p in PRESETS.values()))], "providers.md") == []
+    flags = [
+        o
+        for command in main.commands.values()
+        for p in command.params
+        for o in p.opts
+        if o[0] == "-"
+    ]
+    assert (
+        undocumented(
+            [*(f"spiritlevel {name}" for name in main.commands), *flags], "configuration.md"
+        )
+        == []
+    )
+    assert (
+        undocumented(
+            [*PRESETS, *filter(None, (p.key_variable for p in PRESETS.values()))], "providers.md"
+        )
+        == []
+    )
     assert undocumented(shipped_names(), "policies.md") == []
 
 
@@ -53,7 +80,9 @@ def test_every_admin_route_and_metric_is_documented(serve):
     assert paths and names and undocumented([*paths, *names], "admin.md") == []
 
 
-@pytest.mark.parametrize("text", [*EXAMPLES, (ROOT / "config.example.yaml").read_text()], ids=lambda text: text[:20])
+@pytest.mark.parametrize(
+    "text", [*EXAMPLES, (ROOT / "config.example.yaml").read_text()], ids=lambda text: text[:20]
+)
 def test_every_example_loads(text, tmp_path):
     if not re.search(r"(?m)^(providers|agents|alerts):", text):
         policy = parse_policy(text)
@@ -73,4 +102,8 @@ def test_every_link_leads_somewhere():
     for path, text in PAGES.items():
         for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
             target = (path.parent / file).resolve() if file else path
-            assert target.exists() and (not anchor or anchor in anchors[target]), (path, file, anchor)
+            assert target.exists() and (not anchor or anchor in anchors[target]), (
+                path,
+                file,
+                anchor,
+            )

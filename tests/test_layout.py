@@ -7,7 +7,16 @@ import pytest
 from tests.harness.process import ROOT
 
 FORBIDDEN = {
-    "policies": {"state", "proxy", "aiohttp", "asyncio", "socket", "sqlite3", "psycopg", "datetime"},
+    "policies": {
+        "state",
+        "proxy",
+        "aiohttp",
+        "asyncio",
+        "socket",
+        "sqlite3",
+        "psycopg",
+        "datetime",
+    },
     "state": {"proxy", "aiohttp", "starlette"},
     "proxy": {"sqlite3", "psycopg"},
 }

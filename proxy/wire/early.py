@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from policies.draft import Passage
 from policies.enforcement import is_clean
 from policies.gate import Gate
+from policies.patterns import PatternTimeout
 from policies.policy import Policy
 from policies.predicates import Context
 from proxy.wire.frames import Frame
@@ -59,25 +60,33 @@ class Early:
         self._flows: dict[Lane, _Flow] = {}
         self._clean: dict[Lane, bool] = {}
         self._queue: deque[tuple[Frame, list[Touch]]] = deque()
-        self._is_stalled = False
+        self._is_stalled = False  # behind a frame that waits; text may still overtake it
+        self._has_given_up = False
         self._out: list[bytes] = []
 
     def feed(self, data: bytes) -> bytes:
         """Take more of the provider's stream, and return what may now leave."""
         reply = self._reply
         for frame in reply.feed(data):
-            for role, lane, part, spot in reply.touched:
-                if role == "flows" and isinstance(spot, Spot):
-                    self._flow(lane, part).feed(part, spot.text)
-            if not self._is_stalled:
-                self._queue.append((frame, reply.touched))
-                self._release()
+            try:
+                if not self._has_given_up:
+                    self._take(frame)
+            except PatternTimeout:  # The verdict has more patience, and a thread to spend it in.
+                self._has_given_up = True
         if reply.may_overtake and reply.left < len(reply.frames) and not reply.is_complete:
             for lane, flow in self._flows.items():
                 if flow.cleared:
                     self._send_more(lane, flow.part, flow.take(flow.part))
         out, self._out = self._out, []
         return b"".join(out)
+
+    def _take(self, frame: Frame) -> None:
+        for role, lane, part, spot in self._reply.touched:
+            if role == "flows" and isinstance(spot, Spot):
+                self._flow(lane, part).feed(part, spot.text)
+        if not self._is_stalled:
+            self._queue.append((frame, self._reply.touched))
+            self._release()
 
     def _flow(self, lane: Lane, part: Part) -> _Flow:
         if (flow := self._flows.get(lane)) is None:

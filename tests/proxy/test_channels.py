@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from policies.scanner import Scanner
 from proxy.errors import Failure
 from tests.harness import replies
 from tests.harness.replies import chat_stream, completion, message_item, response, tool_call
@@ -171,3 +172,20 @@ def test_an_early_stream_with_an_empty_delta_can_still_be_blocked():
     assert (
         replies.events_in(sent)[-1]["response"]["output"][0]["content"][0]["text"] == "A dove, a "
     )
+
+
+def test_a_pattern_too_slow_for_the_gate_is_left_to_the_verdict(monkeypatch):
+    advance = Scanner._advance
+
+    def tiring(self, window, position):
+        if "slow" in window:
+            raise TimeoutError
+        return advance(self, window, position)
+
+    monkeypatch.setattr(Scanner, "_advance", tiring)
+    sent = []
+    decision, body = through(
+        POLICY, chat_stream("A dove, ", "a slow fal", "con."), "early", sent=sent
+    )
+    assert (decision, replies.streamed_text(body)) == ("revised", "A dove, a slow bird.")
+    assert replies.streamed_text(b"".join(sent[:-1])) == "A dove, "

@@ -112,6 +112,10 @@ def test_filters_and_paging(db):
     assert history.find(db, history.Filter(since=150, until=300)) == [2]
     assert history.find(db, history.Filter(before=3, limit=1)) == [2]
     assert history.find(db, history.Filter(agent="' OR 1=1 --")) == []
+    write(db, history.review, 2, "right", "allowed", "", 0)
+    assert history.find(db, history.Filter(reviewed=False)) == [3, 1]
+    assert history.find(db, history.Filter("agent", reviewed=True)) == [2]
+    assert history.find(db, history.Filter(rule="none", reviewed=True)) == []
 
 
 def test_one_bad_write_fails_no_other_in_its_batch(location):
