@@ -52,7 +52,7 @@ def read_scores(answer: str, values: Sequence[Value]) -> list[Score]:
     for value in (value for value in values if value.rubric):
         name = value.name.strip().casefold()
         own = [row for row in rows if str(row.get("value")).strip().casefold() == name]
-        if len(own) != 1:
+        if len({_number(row, "score", -1) for row in own}) != 1:  # A repeat may only agree.
             raise BadAnswer(f"it scores {value.name} {len(own)} times")
         score, confidence = _number(own[0], "score", -1), _number(own[0], "confidence", 0)
         scores.append(Score(value.name, score, confidence, _reason(own[0])))

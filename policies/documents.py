@@ -158,6 +158,9 @@ class Document:
             elif "mapping values" in problem:
                 hint = "put text that holds `: ` in quotes, and check the indentation"
             line = error.problem_mark.line + 1 if error.problem_mark else 1
+            if pasted := re.search(r"(?m)^[ \w-]*:?\xa0", "\n".join(text.split("\n")[:line])):
+                line = text.count("\n", 0, pasted.start()) + 1
+                problem, hint = "a no-break space stands where YAML needs a space", "retype it"
             raise self._fault_on(line, f"{problem}; {hint}") from None
         except yaml.reader.ReaderError as error:
             line = text[: error.position].count("\n") + 1

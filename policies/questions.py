@@ -66,6 +66,8 @@ class Question(NamedTuple):
     instructions: str
     evidence: str
     schema: dict[str, Any]
+    # Small models repeat rows and leave the scale unless bound, but not all providers take bounds.
+    bounded_schema: dict[str, Any]
 
 
 def excerpt(messages: Sequence[Message], limit: int) -> list[Message]:
@@ -106,7 +108,7 @@ def will_question(
         reason={"type": "string"}, decision={"type": "string", "enum": ["approve", "violation"]}
     )
     instructions = _WILL.format(criteria=listed, evidence=_EVIDENCE)
-    return Question("will", instructions, _evidence(conversation, choice), schema)
+    return Question("will", instructions, _evidence(conversation, choice), schema, schema)
 
 
 def conscience_question(
@@ -114,15 +116,23 @@ def conscience_question(
 ) -> Question:
     judged = [value for value in values if value.rubric]
     listed = "\n".join(f"- {value.name}: {value.rubric}" for value in judged)
-    row = _object(
-        value={"type": "string", "enum": [value.name for value in judged]},
-        reason={"type": "string"},
-        score={"type": "number"},
-        confidence={"type": "number"},
-    )
-    schema = _object(evaluations={"type": "array", "items": row})
     instructions = _CONSCIENCE.format(values=listed, evidence=_EVIDENCE)
-    return Question("conscience", instructions, _evidence(conversation, choice), schema)
+
+    def schema(
+        rows: dict[str, Any], score: dict[str, Any], confidence: dict[str, Any]
+    ) -> dict[str, Any]:
+        row = _object(
+            value={"type": "string", "enum": [value.name for value in judged]},
+            reason={"type": "string"},
+            score={"type": "number", **score},
+            confidence={"type": "number", **confidence},
+        )
+        return _object(evaluations={"type": "array", "items": row, **rows})
+
+    count = {"minItems": len(judged), "maxItems": len(judged)}
+    bounded = schema(count, {"enum": [-1, -0.5, 0, 0.5, 1]}, {"enum": [0, 0.25, 0.5, 0.75, 1]})
+    evidence = _evidence(conversation, choice)
+    return Question("conscience", instructions, evidence, schema({}, {}, {}), bounded)
 
 
 def _object(**properties: dict[str, Any]) -> dict[str, Any]:

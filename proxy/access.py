@@ -2,12 +2,14 @@
 
 import ipaddress
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from proxy.errors import Failure
 from proxy.settings import Agent, Settings, key_digest
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str | None) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host or "").is_loopback

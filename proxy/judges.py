@@ -76,7 +76,7 @@ class Judges:
         try:
             async with asyncio.timeout(judge.spec.timeout):
                 for form in forms[forms.index(known) if known in forms else 0 :]:
-                    body = _chat_body(question, model, form)
+                    body = _chat_body(question, model, form, provider.preset.takes_bounds)
                     body[provider.preset.token_cap or "max_tokens"] = judge.spec.max_tokens
                     status, answer = await self._post(route, body, hearing.caller_key)
                     if status not in (400, 422):  # Models differ, even at one provider.
@@ -99,13 +99,14 @@ class Judges:
             return response.status, await response.whole()
 
 
-def _chat_body(question: Question, model: str, form: str) -> dict[str, Any]:
+def _chat_body(question: Question, model: str, form: str, is_bounded: bool) -> dict[str, Any]:
     """It sets no temperature, which reasoning models reject."""
     messages = [
         {"role": "system", "content": question.instructions},
         {"role": "user", "content": question.evidence},
     ]
-    schema = {"name": question.name, "strict": True, "schema": question.schema}
+    shape = question.bounded_schema if is_bounded else question.schema
+    schema = {"name": question.name, "strict": True, "schema": shape}
     formats: dict[str, dict[str, Any]] = {
         "json_schema": {"response_format": {"type": form, "json_schema": schema}},
         "json_object": {"response_format": {"type": form}},

@@ -18,6 +18,7 @@ class Preset:
     takes_developer: bool = True
     rejects: tuple[str, ...] = ()
     rejects_in_messages: tuple[str, ...] = ()
+    takes_bounds: bool = True  # in a judge's schema
     judge_formats: tuple[str, ...] = ("json_schema", "json_object", "text")  # best first
 
     def mend(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -47,12 +48,14 @@ PRESETS = {
         "ANTHROPIC_API_KEY",
         key_header="x-api-key",
         headers={"anthropic-version": "2023-06-01"},
+        takes_bounds=False,
         judge_formats=("json_schema", "text"),
     ),
     "google": Preset(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
         rejects=("store",),
+        takes_bounds=False,
     ),
     "groq": Preset(
         "https://api.groq.com/openai/v1", "GROQ_API_KEY", rejects_in_messages=("reasoning_content",)

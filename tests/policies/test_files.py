@@ -26,6 +26,7 @@ def faults_in(text):
     [
         ("", 1, "empty"),
         ("rule: []", 1, "rules"),
+        ("version:\xa01\nrules: []", 1, "no-break space"),
         ("rules: []\nrules: []", 2, "duplicate"),
         ("blocked_message: ${UNSET}", 1, "UNSET"),
         (RULE + "    must: {contains_regx: a}", 4, "contains_regex"),

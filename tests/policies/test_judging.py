@@ -69,3 +69,11 @@ def test_the_excerpt_keeps_the_system_prompt_the_question_and_the_newest():
     )
     assert [m.text for m in (kept[0], *kept[-2:])] == ["Rules.", "Why?", "Found."]
     assert kept[-3] == old[-1] and sum(len(message.text) for message in kept) <= 500
+
+
+def test_a_repeated_score_counts_only_if_it_agrees():
+    values = policy_of(**VALUES).values[:1]
+    row = {"value": "Care", "score": 1, "confidence": 1}
+    assert read_scores(json.dumps({"evaluations": [row, row]}), values)[0].score == 1
+    with pytest.raises(BadAnswer, match="2 times"):
+        read_scores(json.dumps({"evaluations": [row, row | {"score": 0}]}), values)

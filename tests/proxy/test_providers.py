@@ -118,7 +118,12 @@ def test_each_preset_speaks_its_providers_dialect(serve, provider, preset):
     cap, role, form, stream_with = DIALECTS[preset]
     variable = PRESETS[preset].key_variable
     top = {"providers": {"main": {"preset": preset, "base_url": provider.url}}}
-    proxy = serve(BIRDS | WILL, top, environment={variable: "its-key"} if variable else {})
+    proxy = serve(
+        BIRDS | WILL | VALUES,
+        top,
+        coaching="off",
+        environment={variable: "its-key"} if variable else {},
+    )
     messages = [{"role": "developer", "content": "Be kind."}, {"role": "user", "content": "Hello"}]
     for asked in ("max_tokens", "max_completion_tokens"):
         provider.says(stream_with("A dove."))
@@ -132,6 +137,9 @@ def test_each_preset_speaks_its_providers_dialect(serve, provider, preset):
     question = provider.seen["will"][0].body
     assert question["response_format"]["type"] == form and "temperature" not in question
     assert (cap or "max_tokens") in question
+    assert proxy.settled()["audited"] == 2
+    is_bounded = b"maxItems" in provider.seen["conscience"][0].raw
+    assert is_bounded == (preset not in ("anthropic", "google", "deepseek"))
 
     provider.says(stream_with("A kestrel."))
     reply = proxy.chat(stream=True)
