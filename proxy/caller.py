@@ -1,8 +1,9 @@
 """The caller's side of one request, on bare ASGI."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from proxy.errors import Answer, Failure, Headers
@@ -30,7 +31,9 @@ class Caller:
             for name, value in scope["headers"]
         }
         self.own_headers: Headers = []  # added to whatever is answered
+        self.stream_headers = EVENT_STREAM  # sent if a comment has to open the stream
         self.has_started = False
+        self._written_at = time.monotonic()
         self._receive, self._send = receive, send
         self._has_left = False
 
@@ -74,15 +77,18 @@ class Caller:
 
     async def _watch(self, worker: "asyncio.Task[Any]", keep_alive: bool) -> None:
         while not self._has_left:
-            try:
-                async with asyncio.timeout(KEEP_ALIVE_SECONDS) if keep_alive else nullcontext():
+            due = self._written_at + KEEP_ALIVE_SECONDS - time.monotonic()
+            if keep_alive and due <= 0:
+                await self.write(self.stream_headers, b": keep-alive\n\n")
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(due) if keep_alive else nullcontext():
                     self._has_left = (await self._receive())["type"] == "http.disconnect"
-            except TimeoutError:
-                await self.write(EVENT_STREAM, b": keep-alive\n\n")
         worker.cancel()
 
     async def write(self, headers: Headers, data: bytes, status: int = 200) -> None:
         """Send part of a reply. The status and headers count only the first time."""
+        self._written_at = time.monotonic()
         await self._start(status, headers)
         await self._send({"type": "http.response.body", "body": data, "more_body": True})
 

@@ -64,6 +64,7 @@ class Relay:
             self._is_paid_for = True
             self.reply = reply = self.request.new_reply(self.is_stream(response))
             if reply.is_stream:
+                self.caller.stream_headers = response.headers
                 await self._follow(response, reply, context)
             else:
                 reply.take(Frame(await response.whole(), False))

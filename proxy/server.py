@@ -19,6 +19,7 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
+from policies.documents import FileFault
 from proxy.app import App
 from proxy.config import LimitsSpec
 from proxy.source import LiveSettings, Source
@@ -83,7 +84,9 @@ class GuardedProtocol(HttpToolsProtocol):
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
 def address_of(listener: socket.socket) -> str:
@@ -159,4 +162,7 @@ def _worker(source: Source) -> App:
 
     start_log()
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    return _app(LiveSettings(source))
+    try:
+        return _app(LiveSettings(source))
+    except FileFault as fault:  # A worker that replaces another has no last good settings.
+        raise SystemExit(f"A worker cannot start until this is mended: {fault}") from None

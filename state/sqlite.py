@@ -23,7 +23,7 @@ class Sqlite(Database):
             with suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)
             self._connection = sqlite3.connect(
-                path, LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
             )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open the database {path}: {error}") from None

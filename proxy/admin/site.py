@@ -4,9 +4,8 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute, Mount, Route, Router
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route, Router
 
 from proxy.admin import api, entry
 from proxy.admin.asking import Asking
@@ -60,15 +59,11 @@ def build(services: Services) -> Router:
         "POST /admin/api/turns/{name}/review": api.review,
         "GET /admin/api/review": api.queue,
         "GET /admin/api/review/corpus": api.corpus,
+        "GET /admin/static/{name}": _static,
         "GET /metrics": metrics,
         "GET,POST,PUT,PATCH,DELETE /{rest:path}": _nothing,
     }
-    routes: list[BaseRoute] = [
-        Mount(
-            "/admin/static",
-            StaticFiles(directory=Path(__file__).with_name("static"), check_dir=False),
-        )
-    ]
+    routes = []
     for line, handler in handlers.items():
         methods, path = line.split()
         routes.append(Route(path, _guarded(desk, pages, handler), methods=methods.split(",")))
@@ -79,10 +74,17 @@ async def _nothing(desk: Desk, asking: Asking) -> Response:
     raise Failure(404, "not_found", "There is nothing here, or it takes another method.")
 
 
+async def _static(desk: Desk, asking: Asking) -> Response:
+    files = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
+    return (
+        FileResponse(files[asking.name]) if asking.name in files else await _nothing(desk, asking)
+    )
+
+
 def _guarded(
     desk: Desk, pages: Pages, handler: Handler
 ) -> Callable[[Request], Awaitable[Response]]:
-    is_public = handler in (pages.home, pages.sign_in)
+    is_public = handler in (pages.home, pages.sign_in, _static)
 
     async def endpoint(request: Request) -> Response:
         settings, size = desk.settings, 0

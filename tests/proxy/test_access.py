@@ -45,6 +45,12 @@ def test_admin_and_metrics_need_the_token(proxy):
         for headers in ({}, bearer("sales-key"), {"cookie": "spiritlevel_session=9999999999.00"}):
             assert proxy.request("GET", path, headers=headers).status == 401
         assert proxy.request("GET", path, headers=bearer("admin-token")).status == 200
+    files = ("admin.css", "none.css", "..")
+    assert [proxy.request("GET", f"/admin/static/{name}").status for name in files] == [
+        200,
+        404,
+        404,
+    ]
 
 
 def test_without_a_token_admin_answers_only_its_own_host_and_origin(serve):

@@ -51,10 +51,12 @@ def test_clean_text_leaves_while_the_provider_is_still_writing(serve, provider, 
 
 def test_a_held_stream_is_kept_open_with_comments_and_can_still_fail(serve, provider):
     go_on = threading.Event()
-    provider.says([chunk({"content": "A dove"}), lambda: go_on.wait(60), CUT])
+    frames = [chunk({"content": "A dove"}), lambda: go_on.wait(60), CUT]
+    provider.says(Raw(frames, headers={"x-request-id": "7"}))
     with closing(serve(BIRDS).send("POST", PATH, asking(stream=True))) as connection:
         answer = connection.getresponse()
         assert read_until(answer, b"\n\n") == b": keep-alive\n\n"
+        assert answer.headers["x-request-id"] == "7"
         go_on.set()
         [event] = replies.events_in(answer.read())
     assert event["error"]["code"] == "broken_stream"
