@@ -20,6 +20,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 def loads(data: bytes | str, decoder: json.JSONDecoder = _DECODER) -> Any:
@@ -50,8 +51,7 @@ def loads(data: bytes | str, decoder: json.JSONDecoder = _DECODER) -> Any:
 
 def dumps(value: Any) -> bytes:
     """UTF-8 JSON. Half an emoji has no UTF-8 form, so it becomes a JSON escape."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text.encode("utf-8", "backslashreplace")
+    return _ENCODER.encode(value).encode("utf-8", "backslashreplace")
 
 
 def as_text(value: Any) -> str:

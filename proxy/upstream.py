@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -59,6 +60,7 @@ class Response:
         self.headers = headers.for_caller(response.raw_headers)
         self.kind = response.headers.get("content-type", "").lower()
         self._response, self._size = response, 0
+        self._deadline = time.monotonic() + TOTAL_SECONDS
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +74,8 @@ class Response:
             data = await self._response.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError) as error:
             raise Unreachable(self.route, error) from None
+        if time.monotonic() > self._deadline:
+            raise Unreachable(self.route, TimeoutError())
         self._size += len(data) * is_kept
         if self._size > MAX_REPLY:
             raise unreadable("it is over the limit of 64 MiB")
@@ -100,6 +104,12 @@ def _address(base_url: str, path: str) -> tuple[URL, str | None]:
     is_direct = is_loopback(url.host) or proxy_bypass(url.host_port_subcomponent or "")
     proxy = None if is_direct else getproxies().get(url.scheme)
     return url, proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
+@lru_cache(maxsize=64)
+def _patience(silence: float) -> aiohttp.ClientTimeout:
+    """`Response` keeps the total: aiohttp's own would cost a timer context for each read."""
+    return aiohttp.ClientTimeout(None, connect=CONNECT_SECONDS, sock_read=silence)
 
 
 class Upstream:
@@ -145,9 +155,7 @@ class Upstream:
                 allow_redirects=False,  # A redirect could carry the key elsewhere.
                 proxy=proxy,
                 ssl=provider.trust,
-                timeout=aiohttp.ClientTimeout(
-                    TOTAL_SECONDS, connect=CONNECT_SECONDS, sock_read=provider.spec.timeout
-                ),
+                timeout=_patience(provider.spec.timeout),
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unreachable(route, error) from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import os
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ MAX_SPAN = 500
 
 def new_id() -> str:
     """Unique, and in order of time, so that its index grows at one end."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(8).hex()}"
+    return f"{time.time_ns() // 1_000_000:012x}{random.getrandbits(64):016x}"
 
 
 def user_digest(user: str) -> str:
