@@ -63,6 +63,7 @@ def page():
 
 def sign_in(page, url, token="the-token"):
     page.goto(url)
+    expect(page.get_by_label("Admin token")).to_be_focused()  # Autofocus can follow the load.
     page.keyboard.type(token)
     with page.expect_navigation():
         page.keyboard.press("Enter")
