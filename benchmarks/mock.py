@@ -1,7 +1,8 @@
 """A fast provider, with judges and a webhook, on loopback: `python -m benchmarks.mock PORT`.
 
-A request's model says what to answer: `bytes=2000,chunks=200,wait=1`. POST /set changes `faults`,
-the share of calls that go wrong, and `score`, the Conscience's mean. GET /hooks lists the alerts.
+A request's model says what to answer: `bytes=2000,chunks=200,wait=1`, with `burst=1` for a stream
+in one write. POST /set changes `faults`, the share of calls that go wrong, and `score`, the
+Conscience's mean. GET /hooks lists the alerts.
 """
 
 import asyncio
@@ -53,11 +54,12 @@ def answer_for(model: str, is_stream: bool) -> tuple[float, list[bytes]]:
     text = prose(8 * int(wanted.get("chunks", 4)))
     pieces = [text[n : n + 5] for n in range(0, len(text), 5)][: int(wanted.get("chunks", 4))]
     frames = [b"%x\r\n%s\r\n" % (len(frame), frame) for frame in replies.chat_stream(*pieces)]
-    return wait, [
+    writes = [
         _STREAM_HEAD + frames[0] + frames[1],
         *frames[2:-2],
         b"".join(frames[-2:]) + b"0\r\n\r\n",
     ]
+    return wait, [b"".join(writes)] if "burst" in wanted else writes
 
 
 class Connection(asyncio.Protocol):

@@ -54,11 +54,12 @@ def one_round(targets: dict[str, Target], mock: str) -> dict[tuple[str, str], fl
     }
     direct = median(rig.load([mock], 60, 1, stream=True).first_bytes)
     for name, target in targets.items():
-        short, long = (
-            target.cpu_ms(2 * AT_ONCE, AT_ONCE, stream=True, model=f"chunks={n}")
-            for n in (4, 4 + CHUNKS)
-        )
-        found["chunk", name] = (long - short) / CHUNKS
+        for measure, pace in (("chunk", ""), ("chunk of a burst", ",burst=1")):
+            short, long = (
+                target.cpu_ms(2 * AT_ONCE, AT_ONCE, stream=True, model=f"chunks={n}{pace}")
+                for n in (4, 4 + CHUNKS)
+            )
+            found[measure, name] = (long - short) / CHUNKS
         if name != "hold":
             waits = rig.load([target.url], 60, 1, target.headers, stream=True).first_bytes
             found["first token", name] = 1000 * (median(waits) - direct)

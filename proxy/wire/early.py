@@ -27,6 +27,7 @@ class _Flow:
     starts: dict[Part, int]
     ends: dict[Part, int] = field(default_factory=dict)
     read: int = 0
+    unchecked: list[str] = field(default_factory=list)  # read, and not yet given to the gate
     cleared: str = ""  # by the gate, and not yet sent
     sent: int = 0
 
@@ -38,7 +39,12 @@ class _Flow:
                 self.ends[self.part] = self.starts[part] = self.read
                 self.part = part
         self.read += len(text)
-        self.cleared += self.gate.feed(text)
+        self.unchecked.append(text)
+
+    def check(self) -> None:
+        if self.unchecked:
+            text, self.unchecked = "".join(self.unchecked), []
+            self.cleared += self.gate.feed(text)
 
     def take(self, part: Part, most: int = sys.maxsize) -> str:
         end = self.gate.locate(self.ends[part]) if part in self.ends else None
@@ -67,10 +73,12 @@ class Early:
     def feed(self, data: bytes) -> bytes:
         """Take more of the provider's stream, and return what may now leave."""
         reply = self._reply
-        for frame in reply.feed(data):
+        # All frames are read before any is released. The gate then runs once for a burst, and
+        # nothing counts as sent when a later frame turns out to be an error.
+        arrived = [(frame, reply.touched) for frame in reply.feed(data)]
+        if not self._has_given_up:
             try:
-                if not self._has_given_up:
-                    self._take(frame)
+                self._take(arrived)
             except PatternTimeout:  # The verdict has more patience, and a thread to spend it in.
                 self._has_given_up = True
         if reply.may_overtake and reply.left < len(reply.frames) and not reply.is_complete:
@@ -80,12 +88,15 @@ class Early:
         out, self._out = self._out, []
         return b"".join(out)
 
-    def _take(self, frame: Frame) -> None:
-        for role, lane, part, spot in self._reply.touched:
-            if role == "flows" and isinstance(spot, Spot):
-                self._flow(lane, part).feed(part, spot.text)
+    def _take(self, arrived: list[tuple[Frame, list[Touch]]]) -> None:
+        for _, touches in arrived:
+            for role, lane, part, spot in touches:
+                if role == "flows" and isinstance(spot, Spot):
+                    self._flow(lane, part).feed(part, spot.text)
+        for flow in self._flows.values():
+            flow.check()
         if not self._is_stalled:
-            self._queue.append((frame, self._reply.touched))
+            self._queue += arrived
             self._release()
 
     def _flow(self, lane: Lane, part: Part) -> _Flow:

@@ -106,9 +106,9 @@ def damaged_reply(rng, route, mode):
     if mode == "whole":
         return spliced(json.dumps(damaged(whole, rng)).encode(), rng)
     events = damaged(replies.events_in(b"".join(frames)), rng)
-    return [
-        spliced(b"".join(map(replies.frame, events if isinstance(events, list) else [events])), rng)
-    ]
+    frames = map(replies.frame, events if isinstance(events, list) else [events])
+    data, step = spliced(b"".join(frames), rng), rng.choice([100, 1000, 100_000])
+    return [data[n : n + step] for n in range(0, len(data), step)]
 
 
 @pytest.mark.parametrize("mode", ["whole", "hold", "early"])

@@ -73,6 +73,19 @@ def test_a_broken_stream_raises_in_the_sdk(serve, provider, agent):
     eventually(lambda: proxy.admin("agents/default").json["decisions"]["failed"] == 3)
 
 
+def test_text_that_arrives_with_an_error_is_neither_numbered_nor_recorded_as_sent(serve, provider):
+    proxy = serve(BIRDS, stream="early")
+    frames = replies.response_stream(replies.response(replies.message_item("A dove flew by. ")))
+    provider.says([b"".join([*frames[:-4], replies.frame({"type": "error", "message": "Down."})])])
+    body = proxy.request(
+        "POST", "/v1/responses", {"model": "m", "input": "Hi", "stream": True}
+    ).body
+    events = replies.events_in(body)
+    assert events[-1]["type"] == "error"
+    assert [event["sequence_number"] for event in events] == list(range(len(events)))
+    assert (json.loads(proxy.run("export").stdout)["delivered"] or "") == streamed_text(body)
+
+
 @pytest.mark.parametrize("agent", [{"stream": "hold"}, {"stream": "early"}, {"mode": "shadow"}])
 def test_a_caller_that_hangs_up_cancels_the_call_and_leaves_a_record(serve, provider, agent):
     proxy = serve(BIRDS, **agent)
