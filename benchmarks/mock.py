@@ -1,6 +1,6 @@
 """A fast provider, with judges and a webhook, on loopback: `python -m benchmarks.mock PORT`.
 
-A request's model says what to answer: `bytes=2000,chunks=200,wait=1`, with `burst=1` for a stream
+A request's model says what to answer: `bytes=2000+chunks=200+wait=1`, with `burst=1` for a stream
 in one write. POST /set changes `faults`, the share of calls that go wrong, and `score`, the
 Conscience's mean. GET /hooks lists the alerts.
 """
@@ -44,7 +44,8 @@ def whole(body: object, status: int = 200) -> bytes:
 @lru_cache(maxsize=64)
 def answer_for(model: str, is_stream: bool) -> tuple[float, list[bytes]]:
     """How long to wait, and then what to write."""
-    wanted = dict(part.split("=") for part in model.split(",") if "=" in part)
+    # Not commas: LiteLLM would take the name for a list of models.
+    wanted = dict(part.split("=") for part in model.split("+") if "=" in part)
     wait, text = (
         float(wanted.get("wait", 0)),
         wanted.get("say") or prose(int(wanted.get("bytes", 2000))),

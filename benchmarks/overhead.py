@@ -54,7 +54,7 @@ def one_round(targets: dict[str, Target], mock: str) -> dict[tuple[str, str], fl
     }
     direct = median(rig.load([mock], 60, 1, stream=True).first_bytes)
     for name, target in targets.items():
-        for measure, pace in (("chunk", ""), ("chunk of a burst", ",burst=1")):
+        for measure, pace in (("chunk", ""), ("chunk of a burst", "+burst=1")):
             short, long = (
                 target.cpu_ms(2 * AT_ONCE, AT_ONCE, stream=True, model=f"chunks={n}{pace}")
                 for n in (4, 4 + CHUNKS)
