@@ -1,0 +1,98 @@
+"""The kinds of value that a policy names, as rules and masking both find them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from policies.fixes import Edit, Replace
+from policies.folding import Text, View
+from policies.markdown import unescaped
+from policies.patterns import Pattern, Span
+from policies.privacy.detectors import DETECTORS, HAS_DIGITS
+
+# JSON escapes are not fully decoded until a string inside a string has been read too.
+_ESCAPE_DEPTH = 2
+_CHARS_PER_SECOND = 200_000  # A long text gives a pattern of the policy's own more time.
+
+
+class Entity(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    value: str
+
+
+def decoded(text: Text) -> View:
+    view = text.views[-1]
+    for _ in range(_ESCAPE_DEPTH):
+        view = unescaped(view)
+    return view
+
+
+def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
+    """The earliest first, then the longest."""
+    kept: list[Entity] = []
+    for entity in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
+        if not kept or entity.start >= kept[-1].end:
+            kept.append(entity)
+    return kept
+
+
+class Finder:
+    def __init__(
+        self, kinds: Sequence[str], own: Mapping[str, Pattern], keep: Sequence[Pattern]
+    ) -> None:
+        self._detectors = {kind: DETECTORS[kind] for kind in DETECTORS if kind in kinds}
+        self._own = {kind: pattern for kind, pattern in own.items() if kind in kinds}
+        self._keep = keep
+
+    def is_kept(self, value: str) -> bool:
+        return any(pattern.search(Text(value)) for pattern in self._keep)
+
+    def find(self, view: View, timeout: float) -> Iterator[Entity]:
+        """Their offsets are in the text as written. They may overlap."""
+        text, spans = view.text, []
+        for kind, pattern in self._own.items():
+            matches = pattern.matches(Text(text, (), timeout * (1 + len(text) / _CHARS_PER_SECOND)))
+            spans += [
+                (kind, match.start, match.end) for match in matches if match.end > match.start
+            ]
+        has_digits = HAS_DIGITS.search(text)
+        for kind, detector in self._detectors.items():
+            if has_digits or not detector.needs_digits:
+                spans += [(kind, start, end) for start, end in detector.find(text)]
+        for kind, start, end in spans:
+            if not self.is_kept(value := text[start:end]):
+                yield Entity(*view.written_span(start, end), kind, value)
+
+
+class EntityPattern(Pattern):
+    """For `not_contains_entity`. As a regular expression it shows only where a value may start."""
+
+    is_exact = False
+
+    def __init__(
+        self, kinds: Sequence[str], own: Mapping[str, Pattern], keep: Sequence[Pattern]
+    ) -> None:
+        openings = [own[kind].source if kind in own else DETECTORS[kind].opening for kind in kinds]
+        super().__init__("|".join(f"(?:{opening})" for opening in openings), sees_through=True)
+        self._finder = Finder(kinds, own, keep)
+
+    def entities(self, text: Text) -> list[Entity]:
+        views = dict.fromkeys([decoded(text), *self.views_of(text)[len(text.views) :]])
+        return without_overlaps(e for view in views for e in self._finder.find(view, text.timeout))
+
+    def search(self, text: Text) -> Span | None:
+        for start, end, *_ in self.entities(text):
+            return Span(text.written[start:end], start, end)
+        return next((Span(span.text) for other in text.also if (span := self.search(other))), None)
+
+
+class MaskEntities(Replace):
+    """The fix `mask_entities`. Unlike a placeholder, its label is never turned back."""
+
+    def __init__(self, pattern: EntityPattern) -> None:
+        super().__init__(pattern, "", {})
+        self._entities = pattern.entities
+
+    def edits(self, text: Text) -> list[Edit]:
+        return [Edit(start, end, f"[{kind}]") for start, end, kind, _ in self._entities(text)]
