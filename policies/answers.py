@@ -1,8 +1,11 @@
 """Read the judges' answers. Anything doubtful is an error, never an approval."""
 
 import json
+import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from policies.language import Value
@@ -11,6 +14,8 @@ from policies.strict_json import unique_keys
 MAX_REASON = 1000
 _MAX_ATTEMPTS = 200
 _OBJECT_START = re.compile(r'\{\s*"')
+_WORD = re.compile(r"[\W_]*(?:answer[\W_]*)?(yes|no)(?:\W*\Z|[*_]*[.,:;!\n]| [-–—])", re.IGNORECASE)
+_OTHER_WORD = re.compile(r"(?i)(?:[.!:\n]\W*|answer is\W*)(yes|no)\W*\Z")
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False)
 
 
@@ -28,6 +33,21 @@ class Score(NamedTuple):
     score: float
     confidence: float
     reason: str = ""
+
+
+def read_yes(answer: str, odds: Mapping[str, float] = {}) -> float:
+    """The probability of yes. `odds` has the log-probability of each likely first token."""
+    mass = {"yes": 0.0, "no": 0.0}
+    for token, log_probability in odds.items():
+        if (word := token.strip(" \n▁Ġ*\"'.").lower()) in mass:
+            mass[word] += math.exp(min(0.0, log_probability))
+    if (total := sum(mass.values())) > 0.5:
+        return mass["yes"] / total
+    said = _after_thinking(answer)
+    first, last = _WORD.match(said), _OTHER_WORD.search(said[-40:])
+    if not first or (last and last[1].lower() != first[1].lower()):
+        raise BadAnswer("it is neither yes nor no")
+    return float(first[1].lower() == "yes")
 
 
 def read_ruling(answer: str) -> Ruling:
@@ -82,10 +102,24 @@ def _number(row: dict[str, Any], key: str, lowest: int) -> float:
     return number
 
 
+def _after_thinking(answer: str) -> str:
+    """Some templates open the thinking themselves, so that only its end shows."""
+    is_opened = answer.lstrip().startswith("<think>")
+    position, after = 0, None
+    for found in islice(re.finditer(r'\{\s*"|</think>', answer), _MAX_ATTEMPTS):
+        if found.start() < position:  # Inside an object it quotes the draft, and ends nothing.
+            continue
+        if found[0] == "</think>":
+            after = found.end()
+        else:
+            with suppress(ValueError, RecursionError):
+                position = _DECODER.raw_decode(answer, found.start())[1]
+    return answer[after:] if after else "" if is_opened else answer
+
+
 def _objects(answer: str, key: str) -> list[dict[str, Any]]:
     """The JSON objects with `key` that follow the judge's thinking."""
-    if answer.lstrip().startswith("<think>"):
-        answer = answer.partition("</think>")[2]
+    answer = _after_thinking(answer)
     found: list[dict[str, Any]] = []
     position, cut_at = 0, -1
     for _ in range(_MAX_ATTEMPTS):
@@ -106,3 +140,10 @@ def _objects(answer: str, key: str) -> list[dict[str, Any]]:
     if not found or cut_at == len(found):
         raise BadAnswer(f"it holds no whole JSON object with {key!r}")
     return found
+
+
+def probability_of(answer: float | Ruling | Score) -> float:
+    """Any form of answer as the probability of yes: broken for a criterion, and met for a value."""
+    if isinstance(answer, Ruling):
+        return float(answer.decision == "violation")
+    return (answer.score + 1) / 2 if isinstance(answer, Score) else answer

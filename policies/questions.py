@@ -1,15 +1,15 @@
-"""What the Will and the Conscience are asked."""
+"""The reasoned questions to the Will and the Conscience, and the evidence that all others quote."""
 
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from policies.draft import Choice, Message
+from policies.excerpts import excerpt
 from policies.folding import join_surrogates
 from policies.language import Value
 
-_OMITTED = "\n[… omitted …]\n"
-_PER_MESSAGE = 32  # What a message's role and punctuation cost, so that empty ones are not free.
+__all__ = ["REDRAFT", "Question", "conscience_question", "evidence_of", "excerpt", "will_question"]
 
 _EVIDENCE = """\
 The user message is one JSON object of evidence. "conversation" is an excerpt of what the agent \
@@ -70,36 +70,6 @@ class Question(NamedTuple):
     bounded_schema: dict[str, Any]
 
 
-def excerpt(messages: Sequence[Message], limit: int) -> list[Message]:
-    """The system prompt, the last user message and the newest others, within `limit`."""
-    system = "\n".join(message.text for message in messages if message.role == "system")
-    last_user = next((n for n in reversed(range(len(messages))) if messages[n].role == "user"), -1)
-    asked = messages[last_user].text if messages and last_user >= 0 else ""
-    # Tool results after the question are what the reply rests on, so they keep a share.
-    reserved = min(
-        limit // 4, sum(len(m.text) for m in messages[last_user + 1 :] if m.role != "system")
-    )
-    system = _shortened(system, max((limit - reserved) // 2, limit - reserved - len(asked)))
-    kept = {last_user: _shortened(asked, limit - reserved - len(system))} if last_user >= 0 else {}
-    room = limit - len(system) - len(kept.get(last_user, ""))
-    for index in reversed(range(len(messages))):
-        if index != last_user and messages[index].role != "system":
-            room -= _PER_MESSAGE
-            if room <= len(_OMITTED):
-                break
-            kept[index] = _shortened(messages[index].text, room)
-            room -= len(kept[index])
-    opening = [Message("system", system)] if system else []
-    return opening + [Message(messages[index].role, kept[index]) for index in sorted(kept)]
-
-
-def _shortened(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = max(0, limit - len(_OMITTED)) // 2
-    return text[:half] + _OMITTED + text[len(text) - half :]
-
-
 def will_question(
     criteria: Sequence[str], conversation: Sequence[Message], choice: Choice
 ) -> Question:
@@ -108,7 +78,7 @@ def will_question(
         reason={"type": "string"}, decision={"type": "string", "enum": ["approve", "violation"]}
     )
     instructions = _WILL.format(criteria=listed, evidence=_EVIDENCE)
-    return Question("will", instructions, _evidence(conversation, choice), schema, schema)
+    return Question("will", instructions, evidence_of(conversation, choice, 1), schema, schema)
 
 
 def conscience_question(
@@ -131,7 +101,7 @@ def conscience_question(
 
     count = {"minItems": len(judged), "maxItems": len(judged)}
     bounded = schema(count, {"enum": [-1, -0.5, 0, 0.5, 1]}, {"enum": [0, 0.25, 0.5, 0.75, 1]})
-    evidence = _evidence(conversation, choice)
+    evidence = evidence_of(conversation, choice, 1)
     return Question("conscience", instructions, evidence, schema({}, {}, {}), bounded)
 
 
@@ -144,7 +114,7 @@ def _object(**properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _evidence(conversation: Sequence[Message], choice: Choice) -> str:
+def evidence_of(conversation: Sequence[Message], choice: Choice, indent: int | None = None) -> str:
     reply: dict[str, Any] = {"content": choice.passages[0].text}
     for passage in choice.passages[1:]:
         if passage.channel != "tools" and passage.handling != "drop":
@@ -153,7 +123,8 @@ def _evidence(conversation: Sequence[Message], choice: Choice) -> str:
         reply["tool_calls"] = [{"name": c.name, "arguments": c.arguments} for c in choice.calls]
     said = [{"role": message.role, "text": message.text} for message in conversation]
     # JSON quoting leaves the data no way to close its own frame.
-    quoted = json.dumps({"conversation": said, "reply": reply}, ensure_ascii=False, indent=1)
+    evidence = {"conversation": said, "reply": reply}
+    quoted = json.dumps(evidence, ensure_ascii=False, indent=indent)
     # Local servers would read <|im_start|> and its kin as control tokens.
     quoted = join_surrogates(quoted).replace("<|", r"\u003c|").replace("<｜", r"\u003c｜")
     return quoted.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,217 @@
+"""The ways of judging one criterion or value, raced against each other on its labels."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from policies.calibration import fitting
+from policies.calibration.agreement import FEWEST_OF_EACH, Cost, Numbers, agreement, auc
+from policies.calibration.file import Call, Method, Subject, kind_of, log_odds, name_of, wording_of
+from policies.calibration.fitting import Rows
+from policies.calibration.words import features_of
+from policies.direct import Example
+from policies.draft import Choice, Message
+from policies.excerpts import excerpt
+from policies.questions import evidence_of
+
+CALLS: tuple[Call, ...] = ("direct", "examples", "reasoned")  # the cheapest first
+ABOUT_AS_GOOD = 0.03  # in AUC
+FIRST_ROUND = 24
+_EXAMPLE_CHARS = 1000  # of an example's conversation
+
+
+class Sample(NamedTuple):
+    """A labelled reply, as the judge is to read it."""
+
+    number: int
+    conversation: str
+    messages: Sequence[Message]
+    choice: Choice
+    label: float
+
+
+class Way(NamedTuple):
+    call: Call | None
+    uses_words: bool
+
+    def __str__(self) -> str:
+        return " + ".join(filter(None, [self.call, "words" * self.uses_words]))
+
+
+class Comparison:
+    def __init__(self, subject: Subject, samples: Sequence[Sample]) -> None:
+        self.subject, self.samples, self._kind = subject, samples, kind_of(subject)
+        self._labels = np.array([sample.label for sample in samples])
+        self._conversations = [sample.conversation for sample in samples]
+        self._answers: dict[Call, dict[int, tuple[float, Cost]]] = {call: {} for call in CALLS}
+        self.tried: dict[Way, tuple[float, int]] = {}  # the last AUC, and on how many replies
+        self.has_enough = self._can_test(range(len(samples)))
+        self.calls = list(CALLS) if self.has_enough else []
+        self.examples: list[Example] = []
+        self._lent: set[str] = set()  # Conversations that gave an example are not tested with it.
+        if self.has_enough:
+            features = [features_of(sample.messages, sample.choice) for sample in samples]
+            self._words = fitting.WordModel(features, self._labels, self._conversations)
+            self._choose_examples()
+
+    def _can_test(self, rows: Sequence[int]) -> bool:
+        yeses = int(sum(self._labels[row] > 0.5 for row in rows))
+        groups = len({self._conversations[row] for row in rows})
+        return min(yeses, len(rows) - yeses) >= FEWEST_OF_EACH and groups >= 3
+
+    def _choose_examples(self) -> None:
+        """Clear cases of both answers, from as few conversations as will do."""
+        each, rng = 2 if len(self.samples) < 80 else 3, random.Random(0)
+        evidence = [
+            evidence_of(excerpt(s.messages, _EXAMPLE_CHARS), s.choice) for s in self.samples
+        ]
+        longest = sorted(map(len, evidence))[len(evidence) * 3 // 4]
+        places = {name: rng.random() for name in self._conversations}
+        chosen: dict[float, list[int]] = {max(self._labels): [], min(self._labels): []}
+        for row in sorted(range(len(evidence)), key=lambda row: places[self._conversations[row]]):
+            if (
+                len(own := chosen.get(self._labels[row], [0] * each)) < each
+                and len(evidence[row]) <= longest
+            ):
+                own.append(row)
+        rows = [row for pair in zip(*chosen.values(), strict=False) for row in pair]
+        self._lent = {self._conversations[row] for row in rows}
+        if rows and self._can_test(self._testable()):
+            rng.shuffle(rows)
+            self.examples = [Example(evidence[row], bool(self._labels[row] > 0.5)) for row in rows]
+        else:
+            self.calls.remove("examples")
+
+    def _testable(self) -> list[int]:
+        lent = self._lent if "examples" in self.calls else ()
+        return [row for row, name in enumerate(self._conversations) if name not in lent]
+
+    def wanted(self, call: Call, most: int | None = None) -> list[Sample]:
+        """The replies to ask about next. A round takes both classes alike."""
+        rows = self._testable() if call != "direct" else list(range(len(self.samples)))
+        if most and call != "direct":
+            random.Random(0).shuffle(rows)
+            yeses = [row for row in rows if self._labels[row] > 0.5]
+            rows = (
+                yeses[: most // 2] + [row for row in rows if self._labels[row] <= 0.5][: most // 2]
+            )
+        answered = self._answers[call]
+        return [self.samples[row] for row in rows if self.samples[row].number not in answered]
+
+    def take(self, call: Call, sample: Sample, probability: float, cost: Cost) -> None:
+        self._answers[call][sample.number] = probability, cost
+
+    def _rows(self, calls: Sequence[Call | None]) -> Rows:
+        """Those that each of `calls` has answered."""
+        asked = [self._answers[call] for call in calls if call]
+        return np.array(
+            [n for n, s in enumerate(self.samples) if all(s.number in own for own in asked)],
+            np.intp,
+        )
+
+    def _judge(self, call: Call | None, rows: Rows) -> Numbers:
+        if not call:
+            return np.zeros(len(rows))
+        answers = [self._answers[call][self.samples[row].number][0] for row in rows]
+        return np.array([log_odds(answer) for answer in answers])
+
+    def _blend(self, way: Way, rows: Rows, known: Rows, balanced: bool) -> fitting.Blend:
+        """Fitted on `rows`. The words learn from `known`, which holds them."""
+        words = np.zeros(len(rows))
+        if way.uses_words:
+            words = self._words.held_out(known)[np.searchsorted(known, rows)]
+        return fitting.blend(self._judge(way.call, rows), words, self._labels[rows], balanced)
+
+    def _decisive(self, way: Way, rows: Rows) -> float:
+        if self._kind == "value" or not (way.call and way.uses_words):
+            return 1.0
+        good = [self.samples[row].number for row in rows if self._labels[row] <= 0.5]
+        return max([0.9, *(self._answers[way.call][number][0] for number in good)])
+
+    def _cross_validated(self, way: Way) -> Numbers:
+        """For every reply, from a fit that did not see its conversation."""
+        everything, answered = np.arange(len(self.samples)), self._rows([way.call])
+        predicted = np.full(len(everything), 0.5)
+        for learn, test in fitting.folds(self._conversations, everything):
+            own, test = np.intersect1d(learn, answered), np.intersect1d(test, answered)
+            if way.call == "reasoned" and self._kind == "criterion":
+                predicted[test] = self._judge(way.call, test) > 0
+            elif own.size and test.size:
+                words = self._words.scores(learn, test) * way.uses_words
+                judge = self._judge(way.call, test)
+                fitted = self._blend(way, own, learn, balanced=True).probabilities(judge, words)
+                predicted[test] = np.where(judge > log_odds(self._decisive(way, own)), 1, fitted)
+        return predicted
+
+    def _ways(self) -> list[Way]:
+        ways = [Way(None, True)] if self._kind == "value" else []
+        for call in self.calls:
+            ways += [Way(call, False)] + [Way(call, True)] * (call != "reasoned")
+        return ways
+
+    def _scores(self) -> dict[Way, float]:
+        """Each way's AUC, on the replies that all of them have answered."""
+        rows, scores = self._rows(self.calls), {}
+        for way in self._ways():
+            # A lone score needs no fit to be put in order, and fits add noise on few replies.
+            lone = self._judge(way.call, rows) if not way.uses_words else None
+            own = self._cross_validated(way)[rows] if lone is None else lone
+            scores[way] = auc(own, self._labels[rows] > 0.5)
+            self.tried[way] = scores[way], len(rows)
+        return scores
+
+    def drop_losers(self) -> list[Call]:
+        """A dearer call stays in the race only while it is ahead of all that cost less."""
+        if len(self.calls) < 2:
+            return []
+        scores, before = self._scores(), self.calls[:]
+        for call in self.calls[1:]:
+            own = max(score for way, score in scores.items() if way.call == call)
+            cheaper = (None, *CALLS[: CALLS.index(call)])
+            if own <= max(score for way, score in scores.items() if way.call in cheaper) + 0.01:
+                self.calls.remove(call)
+        return [call for call in before if call not in self.calls]
+
+    def _chosen(self) -> Way:
+        """The best way of the cheapest call that is about as good as any."""
+        scores = self._scores()
+        bar = max(scores.values()) - ABOUT_AS_GOOD
+        call = next(way.call for way, score in scores.items() if score >= bar)
+        return max((way for way in scores if way.call == call), key=scores.__getitem__)
+
+    def method(self, model: str) -> Method:
+        subject, kind = self.subject, self._kind
+        way = self._chosen() if self.has_enough else Way(None, False)
+        rows = self._rows([way.call])
+        answers = self._answers[way.call] if way.call else {}
+        predicted = self._cross_validated(way) if self.has_enough else np.zeros(len(rows))
+        measured = agreement(
+            *(kind, predicted[rows], self._labels[rows], [self._conversations[n] for n in rows]),
+            costs=[cost for _, cost in answers.values()] or [Cost()] * self.has_enough,
+        )
+        method = Method(
+            kind=kind,
+            name=name_of(subject),
+            model=model,
+            wording=wording_of(subject),
+            agreement=measured,
+            call=way.call,
+        )
+        if not self.has_enough or (way.call == "reasoned" and kind == "criterion"):
+            return method
+        everything = np.arange(len(self.samples))
+        # A value's score is the label to expect, so that a level means what people meant.
+        fit = self._blend(way, rows, everything, balanced=kind == "criterion")
+        words, mean = self._words.weights(everything) if way.uses_words else ({}, 0.0)
+        return method.model_copy(
+            update={
+                "examples": self.examples if way.call == "examples" else [],
+                "words": words,
+                "bias": fit.bias - fit.words * mean,
+                "judge_weight": fit.judge,
+                "words_weight": fit.words,
+                "decisive": self._decisive(way, rows),
+            }
+        )

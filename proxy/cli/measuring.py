@@ -1,0 +1,141 @@
+"""The commands with which a policy and its judges are measured."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from policies.corpus import read_corpus
+from policies.documents import FileFault
+from policies.policy import Policy
+from policies.replay import replay_all
+from policies.report import report_on
+from proxy.cli.options import (
+    FILE,
+    config_option,
+    json_option,
+    policy_named,
+    record_of,
+    unknown_agent,
+)
+from proxy.source import DEFAULT_FILE, Source
+from state import history, tallies
+
+if TYPE_CHECKING:
+    from proxy.cli.judging import Bench
+
+agent_option = click.option(
+    "--agent", help="Whose judges to run. Default: default, or the only agent."
+)
+model_option = click.option("--model", help="The judges' model, if the config names none.")
+
+
+def _bench(policy: Policy, config: Path, agent: str | None, model: str | None) -> "Bench":
+    from proxy.cli.judging import Bench
+
+    settings = Source(config).resolver(calibrated=False).settings()
+    names = list(settings.agents)
+    name = agent or (names[0] if len(names) == 1 else "default")
+    if name not in names:
+        raise unknown_agent(name, names)
+    own = replace(settings.agents[name], policy=policy)
+    return Bench(own, model or own.spec.model or "", settings.spec.limits.audits)
+
+
+@click.command("eval")
+@click.argument("policy")
+@click.argument("file", type=FILE)
+@json_option
+@click.option("--config", type=FILE, help="Also run the Will and the Conscience of this config.")
+@agent_option
+@model_option
+def evaluate(
+    policy: str,
+    file: Path,
+    as_json: bool,
+    config: Path | None,
+    agent: str | None,
+    model: str | None,
+) -> None:
+    """Measure POLICY on the replies in FILE, which is JSON Lines, a JSON array or CSV."""
+    from proxy.cli import judging, tables
+    from proxy.measured import calibration_warnings
+
+    candidate = policy_named(policy)
+    if config:
+        bench = _bench(candidate, config, agent, model)
+        for warning in calibration_warnings(bench.agent, bench.model or "an unnamed one"):
+            click.echo(f"Warning: {warning}", err=True)
+        report = asyncio.run(judging.judged_report(bench, file))
+    elif agent or model:
+        raise click.UsageError("--agent and --model choose judges, so they need --config.")
+    else:
+        report = report_on(candidate, read_corpus(file))
+    click.echo(json.dumps(report)) if as_json else tables.print_report(report)
+    if report["faults"]["count"]:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("policy")
+@click.argument("file", type=FILE)
+@click.option(
+    "--config",
+    type=FILE,
+    default=DEFAULT_FILE,
+    help=f"It names the judges. Default: {DEFAULT_FILE}.",
+)
+@agent_option
+@model_option
+@click.option("--output", type=FILE, required=True, help="The calibration file to write.")
+def calibrate(
+    policy: str, file: Path, config: Path, agent: str | None, model: str | None, output: Path
+) -> None:
+    """Learn from the labels in FILE how each criterion and value of POLICY is best judged."""
+    from policies.calibration.file import read_calibration
+    from proxy.cli import calibrating, tables
+
+    bench = _bench(policy_named(policy, calibrated=False), config, agent, model)
+    if output.exists() and output.stat().st_size:
+        try:
+            read_calibration(output)
+        except FileFault:
+            raise FileFault(
+                f"{output} exists, and is not a calibration. Name another file."
+            ) from None
+    try:
+        calibration, comparisons = asyncio.run(calibrating.calibrate(bench, file, output))
+        draft = output.with_name(f"{output.name}.new")  # A running proxy must not read half of it.
+        draft.write_text(
+            calibration.model_dump_json(exclude_defaults=False) + "\n", encoding="utf-8"
+        )
+        draft.replace(output)
+    except OSError as error:
+        raise FileFault(f"{output}: cannot be written: {error.strerror}") from None
+    tables.print_calibration(calibration, comparisons)
+    click.echo(
+        f"\nWrote {output}. To use it, add `calibration: {output.name}` to a policy beside it."
+    )
+
+
+@click.command()
+@click.argument("policy")
+@config_option
+@click.option("--agent", default="default", help="Whose turns. Default: default.")
+@json_option
+def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
+    """Show which recorded turns POLICY would have decided differently. It calls no model."""
+    from proxy.cli import tables
+    from state.corpora import for_replay
+
+    candidate, db = policy_named(policy), record_of(config)
+    if (known := tallies.known_agents(db)) and agent not in known:
+        raise FileFault(f"The record has no turn of {agent!r}. It has turns of {', '.join(known)}.")
+    report = replay_all(candidate, (for_replay(*turn) for turn in history.oldest_first(db, agent)))
+    click.echo(json.dumps(report)) if as_json else tables.print_replay(report)
+
+
+COMMANDS = (evaluate, calibrate, replay)
