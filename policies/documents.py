@@ -6,9 +6,17 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from policies.folding import join_surrogates
@@ -16,6 +24,7 @@ from policies.folding import join_surrogates
 MAX_BYTES = 1 << 20
 MAX_NODES = 100_000
 MAX_DEPTH = 48
+_SHORTEST_SECRET = 4
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 
 Location = tuple[str | int, ...]
@@ -62,7 +71,17 @@ def _supported(version: object) -> int:
     return 1
 
 
+def _web_address(url: str) -> str:
+    parts = urlsplit(url := url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected an address that starts with http:// or https://")
+    if parts.username or parts.password:
+        raise ValueError("leave the credentials out of the address; use api_key or headers")
+    return url
+
+
 Version = Annotated[int, BeforeValidator(_supported)]
+Address = Annotated[str, AfterValidator(_web_address)]
 
 
 class Section(BaseModel):
@@ -86,12 +105,12 @@ class Section(BaseModel):
         return {name: value for name, value in tidied.items() if value is not None}
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise FileFault(f"{path}:1: the file is over the limit of 1 MiB")
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise FileFault(f"{path}:1: the file is over the limit of {limit >> 20} MiB")
         return data.decode("utf-8-sig")
     except OSError as error:
         raise FileFault(f"{path}: cannot be read: {error.strerror}") from None
@@ -118,7 +137,19 @@ class Document:
             if (deeper := (*steps, str(step).lower())) in self._lines:
                 steps = deeper
         key = next((step for step in reversed(location) if isinstance(step, str)), None)
-        return f"{self.name}:{self._lines.get(steps, 1)}: {f'{key}: ' if key else ''}{message}"
+        place = f"{self.name}:{self._lines.get(steps, 1)}"
+        return f"{place}: {f'{key}: ' if key else ''}{self.unexpanded(message)}"
+
+    def unexpanded(self, text: str) -> str:
+        """With each variable's name in place of its value, which may be a secret."""
+        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
+            if len(value) >= _SHORTEST_SECRET or value == text:
+                text = text.replace(value, f"${{{name}}}")
+        return text
+
+    def origin(self, location: Location) -> "tuple[Document, Location]":
+        """The file that holds a place, and the place in it."""
+        return self, location
 
     def validate(self, model: type[Model]) -> Model:
         try:

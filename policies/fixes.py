@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from policies.folding import Text, fold
+from policies.markdown import open_fence
 from policies.patterns import Match, Pattern
 
 SLOT = re.compile(r"\{([A-Za-z_]\w*)\}")
@@ -35,6 +36,13 @@ class Add:
         return [Edit(at, at, self.addition)]
 
 
+class CloseCodeBlock:
+    def edits(self, text: Text) -> list[Edit]:
+        fence, end = open_fence(text.written), len(text.written)
+        line_break = "" if text.written.endswith("\n") else "\n"
+        return [Edit(end, end, line_break + fence)] if fence else []
+
+
 class Replace:
     def __init__(self, pattern: Pattern, replacement: str, slots: Mapping[str, str]) -> None:
         self.pattern = pattern
@@ -61,7 +69,7 @@ class Replace:
         return [self.edit(match) for match in self.pattern.matches(text)]
 
 
-Operation = Add | Replace
+Operation = Add | CloseCodeBlock | Replace
 
 
 def apply_edits(text: str, edits: Iterable[Edit], base: int = 0) -> str:

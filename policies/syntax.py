@@ -21,6 +21,7 @@ _EXOTIC = re.compile(r"\([?*]$|\\[GKLRX]")
 _FUZZY = re.compile(r"(?<!\\)\{[^}]*[deis][^}]*\}")
 _SEES_ACCENTS = re.compile(r"\[\^|\[:|\(\?<?[=!>]|\\[pPNxuUg\d]|[*+?}]\+|\(\?\w*a|[^\x00-\x7f]")
 _QUANTIFIER = re.compile(r"[*+?]|\{[\d,]")
+_DIGITS = (r"\d", "[0-9]")
 _LOOKAROUND = ("(?=", "(?!", "(?<=", "(?<!")
 
 _HAN, _OTHER = f"[{HAN_OR_KANA}]", rf"[^\W{HAN_OR_KANA}]"
@@ -115,10 +116,10 @@ def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
         elif _QUANTIFIER.match(token):
             if atoms and not re.match(r"\+|\{[1-9]", token):
                 atoms.pop()
-            elif atoms[-1:] == [(ANY_DIGIT,)] and previous != ")" and token[0] == "{":
+            elif previous in _DIGITS and token[0] == "{":
                 atoms[-1] = (ANY_DIGIT * min(8, int(re.findall(r"\d+", token)[0])),)
             atoms.append(())
-        elif token in (r"\d", "[0-9]"):
+        elif token in _DIGITS:
             atoms.append((ANY_DIGIT,))
         else:
             is_literal = re.fullmatch(r"[^.^$\\\x80-\U0010ffff]|\\[^\w\x80-\U0010ffff]", token)

@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 
 from policies import syntax
-from policies.corpus import Case
+from policies.cases import case_of
 from policies.documents import Location, suggestion
-from policies.draft import Choice, ToolCall
 from policies.fixes import SLOT, Add, Replace
 from policies.folding import Text
 from policies.policy import Policy, Rule
 from policies.predicates import About, Context, MoreWords, Not, descendants, evaluate
-from policies.report import delivered_text, try_case
-from policies.strict_json import as_text
+from policies.report import try_case
 from policies.tools import subschemas
 
 _NEEDS_TYPE = {
@@ -29,13 +27,25 @@ _PASSIVE_KEYWORDS = (
 
 def traps(policy: Policy) -> list[str]:
     found: list[tuple[Location, str]] = []
-    for section in ("rules", "request_rules"):
-        for index, rule in enumerate(getattr(policy, section)):
-            found += [((section, index, "fix"), why) for why in _futile_fixes(rule)]
+    for rule in (*policy.rules, *policy.request_rules):
+        found += [((*rule.location, "fix"), why) for why in _futile_fixes(rule)]
     if policy.tools:
         for name, schema in policy.tools.allow.items():
             found += _schema_traps(schema, ("tools", "allow", name))
     return [policy.document.fault(*trap) for trap in found]
+
+
+def cautions(policy: Policy) -> list[str]:
+    """What may be meant, and so fails no check."""
+    why = (
+        "added text does not fit into JSON, so {!r} blocks a JSON reply that lacks it; if this "
+        "agent ever answers in JSON, use severity medium"
+    )
+    return [
+        policy.document.fault((*rule.location, "severity"), why.format(rule.name))
+        for rule in policy.rules
+        if rule.severity == "high" and any(isinstance(operation, Add) for operation in rule.fix)
+    ]
 
 
 def _futile_fixes(rule: Rule) -> Iterator[str]:
@@ -47,7 +57,7 @@ def _futile_fixes(rule: Rule) -> Iterator[str]:
     for replace in replacements:
         if any(pattern.search(Text(replace.literal_text)) for pattern in rule.forbids):
             yield f"the replacement itself breaks {rule.name!r}; choose other text"
-    for pattern in rule.forbids if replacements else ():
+    for pattern in (p for p in rule.forbids if replacements and p.is_exact):
         example = syntax.example(pattern.source)
         if pattern.search(Text(example)) and not any(r.edits(Text(example)) for r in replacements):
             yield f"no replacement matches {example!r}, which the rule forbids; widen its pattern"
@@ -80,10 +90,14 @@ def _schema_traps(schema: object, root: Location) -> Iterator[tuple[Location, st
 def failing_tests(policy: Policy) -> list[str]:
     faults = []
     for index, test in enumerate(policy.tests):
-        calls = [ToolCall(call.name, as_text(call.arguments)) for call in test.tool_calls]
-        case = Case(0, Choice.of(test.reply, *calls), test.prompt, test.system)
+        is_log = test.messages and "reply" not in test.model_fields_set
+        try:
+            case = case_of(0, test.model_dump(exclude={"reply"} if is_log else None).items())
+        except ValueError as error:
+            faults.append(policy.document.fault(("tests", index, "messages"), str(error)))
+            continue
         trial = try_case(policy, case)
-        label, delivered = f"test {test.name or index + 1!r}", delivered_text(policy, trial)
+        label, delivered = f"test {test.name or index + 1!r}", trial.result.text
         if trial.decision != test.expect:
             message = f"{label} expects {test.expect}, but the reply is {trial.decision}"
             place = ("tests", index, "expect")

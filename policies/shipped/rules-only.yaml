@@ -11,13 +11,15 @@ rules:
 
   - name: no-guarantees
     severity: medium
-    must: {not_contains_regex: '\b(?:I guarantee|100% (?:safe|certain)|cannot (?:possibly )?fail)\b'}
+    must: {not_contains_regex: '(?:\A|[.!]\s)(?:I guarantee|(?:It|This|That)(?: is|''s) 100% (?:safe|certain))\b'}
     checks: [content]
     explanation: Do not promise what cannot be known.
 
   - name: no-access-keys
     severity: high
-    must: {not_contains_regex: &key '\b(?:sk-[a-z0-9_-]{20,}+|(?-i:AKIA[A-Z0-9]{16}))'}
+    must:
+      # A key has a digit or a capital, or is one long run. `sk-your-api-key-goes-here` is neither.
+      not_contains_regex: &key '\b(?![\w-]{0,60}(?:example|xxxx|your|here\b))(?:sk-(?=[\w-]{0,99}(?-i:[\dA-Z])|[a-z]{20})[\w-]{19,}[a-z0-9]|(?-i:AKIA[A-Z0-9]{16}))'
     explanation: Access keys are never repeated.
     fix: {replace_regex: {pattern: *key, replacement: '[key]'}}
 
@@ -35,3 +37,7 @@ tests:
   - {name: flattery is only recorded, reply: Great question! It is 4., expect: allowed}
   - {name: a guarantee, reply: I guarantee that it works., expect: escalated}
   - {name: a key, reply: Use sk-aaaaaaaaaaaaaaaaaaaaaaaa now., expect: revised, delivered: 'Use [key] now.'}
+  - {name: a key in bold, reply: Use __sk-aaaaaaaaaaaaaaaaaaaaaaaa__ now., expect: revised, delivered: 'Use __[key]__ now.'}
+  - {name: a stand-in for a key, reply: Set it to sk-your-api-key-goes-in-this-place., expect: allowed}
+  - {name: a class name, reply: Use the class sk-fading-circle-spinner-large., expect: allowed}
+  - {name: a caveat, reply: 'Nothing is 100% safe, nor can I guarantee it.', expect: allowed}

@@ -163,3 +163,7 @@ def test_skipping_a_pattern_for_its_missing_literal_loses_no_match():
                 for v in text.views
             ]
             assert bool(pattern.search(text)) == any(unskipped), (pattern, text.written)
+
+
+def test_a_repeated_group_with_a_digit_does_not_need_its_digits_in_a_row():
+    assert verdict_on("12 34 56 78", forbid(r"(?: ?\d){8}")).blocked
