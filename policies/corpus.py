@@ -1,29 +1,24 @@
-"""Read a corpus of replies, one case at a time, from JSON Lines or a spreadsheet's CSV."""
+"""Read a corpus of replies, one case at a time, from JSON Lines, a JSON array or a CSV."""
 
 import csv
+import json
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from policies import strict_json
-from policies.documents import FileFault, suggestion
-from policies.draft import Choice, ToolCall
+from policies.cases import EXPECTATIONS, Case, case_of
+from policies.documents import FileFault
 
-EXPECTATIONS = ("allowed", "revised", "escalated", "blocked")
-_COLUMNS = ("reply", "prompt", "system", "expect")
+__all__ = ["EXPECTATIONS", "Case", "parse_corpus", "read_corpus"]
+
 _TITLE_LINES = 20
 _MAX_CELL = 32 << 20
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    line: int
-    choice: Choice
-    prompt: str = ""
-    system: str = ""
-    expect: str | None = None
+_ARRAY = re.compile(r"\s*\[\s*(?:[{\]]|\Z)")
+_BETWEEN_ROWS = re.compile(r"\s*,?\s*")
+_DECODER = json.JSONDecoder(object_pairs_hook=strict_json.unique_keys)
 
 
 def read_corpus(path: Path) -> Iterator[Case]:
@@ -41,7 +36,7 @@ def parse_corpus(lines: Iterable[str], name: str) -> Iterator[Case]:
     is_empty = True
     for number, row in _rows(numbered, name):
         try:
-            case = _case(number, row)
+            case = case_of(number, row)
         except ValueError as error:
             raise FileFault(f"{name}:{number}: {error}") from None
         is_empty = False
@@ -55,17 +50,19 @@ def _rows(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[int, An
     for number, line in lines:
         if line.lstrip().startswith("{"):
             return _json_rows(chain([(number, line)], lines), name)
+        if _ARRAY.match(line):
+            return _array_rows(line + "".join(rest for _, rest in lines), number, name)
         for delimiter in ",;\t|":
             header = [cell.strip(" \t\r\n\"'\xa0").lower() for cell in line.split(delimiter)]
-            if "reply" in header:
+            if "reply" in header or "messages" in header:
                 header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 return _csv_rows(lines, header, delimiter, number, name)
         titles += bool(line.strip())
-        if titles > _TITLE_LINES or line.strip() == "[":
+        if titles > _TITLE_LINES:
             break
     if not titles:
         return iter(())
-    wanted = "a header row with a `reply` column, or one JSON object on each line"
+    wanted = "a header row with a `reply` column, one JSON object on each line, or a JSON array"
     raise FileFault(f"{name}:1: expected {wanted}")
 
 
@@ -79,6 +76,24 @@ def _json_rows(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[in
             if not isinstance(row, dict):
                 raise FileFault(f"{name}:{number}: not a JSON object")
             yield number, row.items()
+
+
+def _array_rows(text: str, number: int, name: str) -> Iterator[tuple[int, Any]]:
+    position, counted = text.index("[") + 1, 0
+    while True:
+        position = gap.end() if (gap := _BETWEEN_ROWS.match(text, position)) else position
+        number, counted = number + text.count("\n", counted, position), position
+        if text.startswith("]", position):
+            if text[position + 1 :].strip():
+                raise FileFault(f"{name}:{number}: more follows the array; keep to one")
+            return
+        try:
+            row, position = _DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise FileFault(f"{name}:{number}: not a whole JSON object: {error}") from None
+        if not isinstance(row, dict):
+            raise FileFault(f"{name}:{number}: not a JSON object")
+        yield number, row.items()
 
 
 def _csv_rows(
@@ -101,40 +116,3 @@ def _csv_rows(
             number = offset + reader.line_num + 1
     except csv.Error as error:
         raise FileFault(f"{name}:{number}: {error}; check this row's quotes") from None
-
-
-def _case(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
-    row: dict[str, Any] = {}
-    for key, value in pairs:
-        column = key.strip().lower()
-        if column in row and column in _COLUMNS:
-            raise ValueError(f"there are two `{column}` columns; rename one")
-        row[column] = value
-    if row.get("reply") is None:
-        raise ValueError("this row has no `reply`")
-    for column in _COLUMNS:
-        if isinstance(row.get(column), dict | list):
-            raise ValueError(f"`{column}` must be text")
-    reply, prompt, system, expect = ("" if row.get(c) is None else str(row[c]) for c in _COLUMNS)
-    expect = expect.strip().lower()
-    if expect and expect not in EXPECTATIONS:
-        raise ValueError(
-            f"expect: {expect[:40]!r} is no decision; {suggestion(expect, EXPECTATIONS)}"
-        )
-    return Case(
-        line, Choice.of(reply, *_calls(row.get("tool_calls"))), prompt, system, expect or None
-    )
-
-
-def _calls(calls: Any) -> list[ToolCall]:
-    try:
-        return [
-            ToolCall(
-                str(call["name"]),
-                strict_json.as_text(call["arguments"]),
-                call.get("kind", "function"),
-            )
-            for call in calls or ()
-        ]
-    except (TypeError, KeyError):
-        raise ValueError("`tool_calls` must list objects with a name and arguments") from None

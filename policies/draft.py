@@ -26,7 +26,7 @@ class Passage:
         """The name under which a rule's `checks` selects this passage."""
         return self.channel if self.channel in ("reasoning", "tools") else "content"
 
-    def readings(self, json_mode: bool, patience: float) -> Text:
+    def readings(self, json_mode: bool, timeout: float) -> Text:
         """The text, with every other way in which a program would come to read it."""
         text, also = self.text, list(self.pieces)
         if self.channel == "tools":
@@ -39,7 +39,7 @@ class Passage:
             self.channel == "other" or (json_mode and self.channel == "content")
         ):
             also.append(strict_json.unescape(text))
-        return Text(text, list(dict.fromkeys(also)), patience)
+        return Text(text, list(dict.fromkeys(also)), timeout)
 
 
 class Message(NamedTuple):
@@ -50,10 +50,11 @@ class Message(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    name: str
+    name: str  # NAMESPACE.NAME, where the call has a namespace
     arguments: str
     kind: Literal["function", "custom", "hosted"] = "function"
     id: str = ""
+    place: str | None = None  # shared by the versions of one call
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,7 @@ class Choice:
                 for p in self.passages
                 if p.handling != "drop"
             ],
-            "calls": [[call.name, call.arguments, call.kind, call.id] for call in self.calls],
+            "calls": [[c.name, c.arguments, c.kind, c.id, c.place] for c in self.calls],
         }
 
     @classmethod

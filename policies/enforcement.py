@@ -1,22 +1,22 @@
-"""Rules, fixer, rules again, and the decision. Every route and command comes through here."""
+"""Rules, fixer, rules again, and the tool gate: what a policy makes of one draft."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from policies import json_text
 from policies.draft import Choice, Draft, Passage
 from policies.fixes import Edit, Replace, Revision
-from policies.folding import Text
+from policies.folding import MATCH_SECONDS, Text
 from policies.language import Decision, Severity
-from policies.patterns import Span
+from policies.patterns import PatternTimeout, Span
 from policies.policy import Policy, Rule
 from policies.predicates import Context, evaluate
 
 Status = Literal["pass", "violation", "not_applicable"]
 STATUSES: tuple[Status, ...] = ("violation", "pass", "not_applicable")
 DECISIONS: tuple[Decision, ...] = ("failed", "blocked", "escalated", "revised", "allowed")
-TOOL_RULE = "tools.allow"
+TOOL_RULE, CALLS_RULE = "tools.allow", "tools.max_calls"
 
 
 class Finding(NamedTuple):
@@ -26,6 +26,9 @@ class Finding(NamedTuple):
     explanation: str
     span: Span | None = None
     channel: str | None = None
+    place: str | None = None  # such as "choice 2" or "a tool result"
+    would: Decision | None = None  # what a broken rule with `mode: shadow` would have decided
+    is_fixed: bool = False  # whether the rule's fix changed the text
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,19 @@ class Verdict:
     fixed: Choice
     revisions: Mapping[int, Revision] = field(default_factory=dict)  # by passage
     vetoed: bool = False  # by the Will
+    message: str = ""  # the blocking rule's own
+    restorations: Mapping[int, Revision] = field(default_factory=dict)  # made before the rules
+
+    @property
+    def rewrites(self) -> Mapping[int, Revision]:
+        """All that differs from what the model wrote, by passage."""
+        if not self.restorations:
+            return self.revisions
+        rewrites = dict(self.restorations)
+        for index, fixed in self.revisions.items():
+            earlier = rewrites[index].rounds if index in rewrites else ()
+            rewrites[index] = Revision(fixed.text, earlier + fixed.rounds)
+        return rewrites
 
     @property
     def decision(self) -> Decision:
@@ -80,45 +96,82 @@ def covers(rule: Rule, passage: Passage) -> bool:
 
 def enforce(policy: Policy, draft: Draft, context: Context) -> list[Verdict]:
     verdicts = []
-    for choice in draft:
+    for number, choice in enumerate(draft, 1):
         verdict = apply_rules(policy.rules, choice, context)
         if policy.tools and choice.calls:
-            finding = Finding(TOOL_RULE, "high", "pass", "Only listed tools may be called.")
-            for call in choice.calls:
-                if objection := policy.tools.objection(call):
-                    finding = Finding(
-                        TOOL_RULE, "high", "violation", objection, Span(call.name), "tools"
-                    )
-                    verdict = replace(verdict, standing=[*verdict.standing, finding])
-                    break
-            verdict = replace(verdict, findings=[*verdict.findings, finding])
+            gated = _gate_findings(policy, choice)
+            standing = [*verdict.standing, *(f for f in gated if f.status == "violation")]
+            verdict = replace(verdict, findings=[*verdict.findings, *gated], standing=standing)
+        if number > 1:
+            placed = [finding._replace(place=f"choice {number}") for finding in verdict.findings]
+            verdict = replace(verdict, findings=placed)
         verdicts.append(verdict)
     return verdicts
 
 
+def _gate_findings(policy: Policy, choice: Choice) -> list[Finding]:
+    gate = policy.tools
+    assert gate
+    findings = [Finding(TOOL_RULE, "high", "pass", "Only listed tools may be called.")]
+    for call in choice.calls:
+        if why := gate.objection(call):
+            findings = [Finding(TOOL_RULE, "high", "violation", why, Span(call.name), "tools")]
+            break
+    if why := gate.excess(choice.calls):
+        findings.append(Finding(CALLS_RULE, "high", "violation", why, None, "tools"))
+    return findings
+
+
 def apply_rules(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
+    enforced = [rule for rule in rules if not rule.is_shadow]
+    verdict = _apply(enforced, choice, context)
+    if len(enforced) == len(rules):
+        return verdict
+    own = iter(verdict.findings)
+    findings = [_watch(rule, choice, context) if rule.is_shadow else next(own) for rule in rules]
+    return replace(verdict, findings=findings)
+
+
+def _watch(rule: Rule, choice: Choice, context: Context) -> Finding:
+    try:
+        verdict = _apply([rule], choice, context)
+    except PatternTimeout as error:
+        if context.timeout < MATCH_SECONDS:  # The caller tries again, with the full time.
+            raise
+        return Finding(rule.name, rule.severity, "violation", str(error), would="failed")
+    [finding] = verdict.findings
+    is_broken = finding.status == "violation"
+    return finding._replace(would=verdict.decision, is_fixed=False) if is_broken else finding
+
+
+def _apply(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
     first: list[Finding] = []
     second: list[Finding] = []
     revisions: dict[int, Revision] = {}
+    fired: set[str] = set()
     passages = list(choice.passages)
     for index, passage in enumerate(choice.passages):
-        text = passage.readings(context.json_mode, context.patience)
+        text = passage.readings(context.json_mode, context.timeout)
         findings = [_check(rule, passage, text, context) for rule in rules]
         first += findings
         broken = [r for r, f in zip(rules, findings, strict=True) if f.status == "violation"]
-        if broken and (revision := _fix(broken, passage, text, context)):
+        if broken and (revision := _fix(broken, passage, text, context, fired)):
             revisions[index] = revision
             passages[index] = passage = Passage(passage.channel, revision.text, passage.handling)
-            text = passage.readings(context.json_mode, context.patience)
+            text = passage.readings(context.json_mode, context.timeout)
             findings = [_check(rule, passage, text, context) for rule in rules]
         second += [finding for finding in findings if finding.status == "violation"]
     fixed = Choice(tuple(passages), choice.calls) if revisions else choice
-    return Verdict(merged(first), merged(second), fixed, revisions)
+    if fired:
+        first = [f._replace(is_fixed=f.rule in fired) for f in first]
+    blocking = {finding.rule for finding in second if finding.severity == "high"}
+    message = next((r.message for r in rules if r.message and r.name in blocking), "")
+    return Verdict(merged(first), merged(second), fixed, revisions, message=message)
 
 
 def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:
     """Whether nothing in a passage could be blocked or rewritten."""
-    text = passage.readings(context.json_mode, context.patience)
+    text = passage.readings(context.json_mode, context.timeout)
     return not any(
         rule.withholds and _check(rule, passage, text, context).status == "violation"
         for rule in policy.rules
@@ -126,34 +179,43 @@ def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:
 
 
 def _check(rule: Rule, passage: Passage, text: Text, context: Context) -> Finding:
-    if not covers(rule, passage) or not evaluate(rule.applies_when, text, context)[0]:
-        return Finding(rule.name, rule.severity, "not_applicable", rule.explanation)
-    holds, span = evaluate(rule.must, text, context)
+    try:
+        if not covers(rule, passage) or not evaluate(rule.applies_when, text, context)[0]:
+            return Finding(rule.name, rule.severity, "not_applicable", rule.explanation)
+        holds, span = evaluate(rule.must, text, context)
+    except PatternTimeout:
+        raise PatternTimeout(f"the rule {rule.name!r}") from None
     if holds:
         return Finding(rule.name, rule.severity, "pass", rule.explanation)
     return Finding(rule.name, rule.severity, "violation", rule.explanation, span, passage.channel)
 
 
-def _fix(broken: list[Rule], passage: Passage, text: Text, context: Context) -> Revision | None:
+def _fix(
+    broken: list[Rule], passage: Passage, text: Text, context: Context, fired: set[str]
+) -> Revision | None:
+    """`fired` gains each rule whose fix made an edit."""
     revision = Revision(passage.text)
     if passage.handling == "drop" and any(rule.withholds for rule in broken):
         return revision.then([Edit(0, len(passage.text), "")])
     if passage.handling != "mend" or not passage.text:  # No fix adds content to a bare tool call.
         return None
     is_content = passage.channel == "content"
-    for operation in (operation for rule in broken for operation in rule.fix):
-        if is_content or isinstance(operation, Replace):
+    in_json = is_content and (context.json_mode or json_text.is_json(passage.text))
+    for rule in broken:
+        for operation in (op for op in rule.fix if is_content or isinstance(op, Replace)):
             if text.written is not revision.text:
-                text = Text(revision.text, (), context.patience)
-            candidate = revision.then(operation.edits(text))
-            if not (is_content and context.json_mode) or _is_json(candidate.text):
-                revision = candidate
+                text = Text(revision.text, (), context.timeout)
+            try:
+                edits: Sequence[Edit] = operation.edits(text)
+            except PatternTimeout:
+                raise PatternTimeout(f"the rule {rule.name!r}") from None
+            if in_json:
+                edits = json_text.keeping_json(revision.text, edits) or ()
+            revision = revision.then(edits)
+            fired.update([rule.name] if edits else ())
     return revision if revision.text != passage.text else None
 
 
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def enforced_breaks(findings: Iterable[Finding]) -> set[str]:
+    """The broken rules that count towards a value's score. One that is only watched does not."""
+    return {f.rule for f in findings if f.status == "violation" and not f.would}

@@ -102,15 +102,19 @@ class View:
     def shifts(self) -> list[tuple[int, int, int, int]]:
         """Start and end here, then as written, of each cluster that is not one for one."""
         if self._shifts is None:
-            self._shifts, growth = [], 0
-            for cluster in () if self._is_one_for_one() else _CLUSTER.finditer(self.written):
-                start, end = cluster.span()
-                folded = _fold_cluster(cluster[0])
-                size = len(folded)
-                if list(folded) != [_fold_cluster(character) for character in cluster[0]]:
-                    self._shifts.append((start + growth, start + growth + size, start, end))
-                    growth += size - (end - start)
+            self._shifts = self._find_shifts()
         return self._shifts
+
+    def _find_shifts(self) -> list[tuple[int, int, int, int]]:
+        shifts, growth = [], 0
+        for cluster in () if self._is_one_for_one() else _CLUSTER.finditer(self.written):
+            start, end = cluster.span()
+            folded = _fold_cluster(cluster[0])
+            size = len(folded)
+            if list(folded) != [_fold_cluster(character) for character in cluster[0]]:
+                shifts.append((start + growth, start + growth + size, start, end))
+                growth += size - (end - start)
+        return shifts
 
     def _is_one_for_one(self) -> bool:
         """The usual case: nothing merged or vanished, so at the same length nothing grew."""
@@ -119,14 +123,20 @@ class View:
         return is_plain and not (_UNSEEN.search(written) or _SURROGATE.search(written))
 
     def written_start(self, offset: int) -> int:
+        return self._start_before(offset)
+
+    def written_span(self, start: int, end: int) -> tuple[int, int]:
+        return self._span_before(start, end)
+
+    def _start_before(self, offset: int) -> int:
         index = bisect_right(self.shifts, offset, key=lambda shift: shift[0])
         if not index:
             return offset
         _, end, written_start, written_end = self.shifts[index - 1]
         return written_start if offset < end else written_end + offset - end
 
-    def written_span(self, start: int, end: int) -> tuple[int, int]:
-        first = self.written_start(start)
+    def _span_before(self, start: int, end: int) -> tuple[int, int]:
+        first = self._start_before(start)
         index = bisect_left(self.shifts, end, key=lambda shift: shift[0])
         if index:
             _, shift_end, _, written_end = self.shifts[index - 1]
@@ -150,13 +160,14 @@ class Text:
     `also` holds other readings of the same text, such as JSON with its escapes decoded.
     """
 
-    __slots__ = ("_views", "also", "patience", "written")
+    __slots__ = ("_views", "also", "timeout", "unmarked", "written")
 
     def __init__(
-        self, written: str, also: Sequence[str] = (), patience: float = MATCH_SECONDS
+        self, written: str, also: Sequence[str] = (), timeout: float = MATCH_SECONDS
     ) -> None:
-        self.written, self.patience = written, patience
-        self.also = [Text(reading, (), patience) for reading in also]
+        self.written, self.timeout = written, timeout
+        self.also = [Text(reading, (), timeout) for reading in also]
+        self.unmarked: list[View] | None = None  # kept here by `markdown.unmarked_views`
         self._views: list[View] | None = None
 
     @property

@@ -1,25 +1,32 @@
 """The stream gate: let a growing passage out as far as no rule or fix could still touch it.
 
-It mirrors `enforcement`: each replacement in the rules' order, then the rules that block. What it
-lets out is always a beginning of what enforcement delivers. The rest comes from the verdict.
+It mirrors `enforcement`: placeholders, each replacement in the rules' order, then the rules that
+block. What it lets out is always a beginning of what enforcement delivers. The rest
+comes from the verdict.
 """
 
 import sys
 from bisect import bisect_left
+from typing import TYPE_CHECKING
 
 from policies.draft import Passage
 from policies.enforcement import covers
 from policies.fixes import Add, Edit, Replace, apply_edits
+from policies.json_text import may_be_json
 from policies.patterns import Pattern
-from policies.policy import Policy, Rule
-from policies.predicates import AllOf, Context, Not, foresee
+from policies.policy import Policy
+from policies.predicates import AllOf, Context, Not, Predicate, foresee
 from policies.scanner import Scanner
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Restore
 
 
 def obstacles_to_early(policy: Policy) -> list[str]:
     """The parts of a policy that need the whole reply before any of it may leave."""
     found = ["will.criteria"] if policy.will.criteria else []
-    for rule in policy.rules:
+    found += ["redrafts"] if policy.redrafts else []
+    for rule in (rule for rule in policy.rules if not rule.is_shadow):
         if any(isinstance(operation, Add) and operation.in_front for operation in rule.fix):
             found.append(f"rule {rule.name!r}, whose fix prepends")
         if rule.severity == "high" and not rule.forbids:
@@ -43,14 +50,18 @@ class _Held:
 
 
 class _Replacing:
-    def __init__(self, rule: Rule, operation: Replace, patience: float) -> None:
-        self.broken_when = AllOf((rule.applies_when, Not(rule.must)))
-        self.is_due = False
-        self.scanner = Scanner(operation.pattern, patience, operation.edit)
+    def __init__(self, due_when: Predicate | None, operation: Replace, timeout: float) -> None:
+        """With no `due_when`, the first match waits for the verdict."""
+        self.due_when, self.is_due = due_when, False
+        self.scanner = Scanner(operation.pattern, timeout, operation.edit)
         self.waiting: list[Edit] = []
         self.held = _Held()
         self._made: list[Edit] = []
         self._growth = [0]  # before each edit that was made, and after the last
+
+    def take(self, piece: str) -> None:
+        self.held.pieces.append(piece)
+        self.waiting += self.scanner.feed(piece)
 
     def release(self) -> str:
         if not self.waiting:
@@ -69,26 +80,38 @@ class _Replacing:
 
 
 class Gate:
-    def __init__(self, policy: Policy, like: Passage, context: Context) -> None:
+    def __init__(
+        self, policy: Policy, like: Passage, context: Context, restore: "Restore | None" = None
+    ) -> None:
         """A gate for passages with the channel of `like`. It rewrites only what is mendable."""
         self._context = context
         self._in_json = context.json_mode and like.channel == "content"
         # Whether a fix leaves valid JSON is known only at the end.
         self._may_rewrite = like.handling == "mend" and not self._in_json
+        self._has_begun = False
+        self._restoring = None
+        if restore and like.channel in ("content", "refusal"):
+            self._restoring = _Replacing(None, restore, context.timeout)
+            self._restoring.is_due = restore.needs_no_escapes
         rules = [
             rule
             for rule in policy.rules
-            if covers(rule, Passage(like.channel, "any text"))
+            if not rule.is_shadow
+            and covers(rule, Passage(like.channel, "any text"))
             and foresee(rule.applies_when, lambda _: False, context) is not False
         ]
         self._stages = [
-            _Replacing(rule, operation, context.patience)
+            _Replacing(
+                AllOf((rule.applies_when, Not(rule.must))) if operation.pattern.is_exact else None,
+                operation,
+                context.timeout,
+            )
             for rule in rules
             for operation in rule.fix
             if isinstance(operation, Replace)
         ]
         self._guards = [
-            Scanner(pattern, context.patience)
+            Scanner(pattern, context.timeout)
             for rule in rules
             if rule.severity == "high"
             for pattern in rule.forbids
@@ -110,12 +133,20 @@ class Gate:
         if self._in_json and "\\" in piece and (self._stages or self._guards):
             piece = piece[: piece.index("\\")]  # An escape could spell anything.
             self.freeze()
+        if not self._has_begun and piece.strip():
+            self._has_begun = True
+            self._may_rewrite &= not may_be_json(piece)
+        if self._restoring:
+            self._restoring.take(piece)
+            piece = self._restoring.release()
         self._written.append(piece)
         for stage in self._stages:
-            stage.held.pieces.append(piece)
-            stage.waiting += stage.scanner.feed(piece)
-            if stage.waiting and self._may_rewrite and not stage.is_due:
-                stage.is_due = bool(foresee(stage.broken_when, self._has_seen, self._context))
+            stage.take(piece)
+            if stage.waiting and stage.due_when and not stage.is_due:
+                may_rewrite = self._may_rewrite and self._has_begun
+                stage.is_due = may_rewrite and bool(
+                    foresee(stage.due_when, self._has_seen, self._context)
+                )
             piece = stage.release()
         if not piece:
             return ""
@@ -130,7 +161,7 @@ class Gate:
 
     def locate(self, offset: int) -> int | None:
         """Where an offset of the draft lands in what has left; None if it has not left."""
-        for stage in self._stages:
+        for stage in filter(None, [self._restoring, *self._stages]):
             if offset > stage.held.taken:
                 return None
             offset = stage.locate(offset)
@@ -138,8 +169,10 @@ class Gate:
 
     def _has_seen(self, pattern: Pattern) -> bool:
         """Whether the draft so far holds a match. Read only while a replacement waits on it."""
+        if not pattern.is_exact:
+            return False
         if pattern not in self._watchers:
-            self._watchers[pattern] = Scanner(pattern, self._context.patience), 0
+            self._watchers[pattern] = Scanner(pattern, self._context.timeout), 0
         if watcher := self._watchers[pattern]:
             scanner, read = watcher
             found = scanner.feed("".join(self._written[read:]))

@@ -10,15 +10,16 @@ import regex
 
 from policies import syntax
 from policies.folding import Text, View
+from policies.markdown import unmarked_views
 
 MAX_REPEATS = 100_000
 
 
 class PatternTimeout(Exception):
-    """A pattern ran out of time, so the text is unchecked."""
+    """The text is unchecked. The message never quotes the pattern, which may hold a secret."""
 
-    def __init__(self, source: str) -> None:
-        super().__init__(f"the pattern {source!r} ran out of time; simplify its repeats")
+    def __init__(self, owner: str = "the policy") -> None:
+        super().__init__(f"a pattern of {owner} ran out of time; simplify its repeats")
 
 
 class Span(NamedTuple):
@@ -53,8 +54,12 @@ def compile_source(source: str) -> regex.Pattern[str]:
 
 
 class Pattern:
-    def __init__(self, source: str) -> None:
+    is_exact = True  # whether each match is a finding, and not only a place to look
+
+    def __init__(self, source: str, sees_through: bool = False) -> None:
+        """One that forbids also `sees_through` Markdown and escapes."""
         self.source = unicodedata.normalize("NFC", source)
+        self.sees_through = sees_through
         if syntax.unrolled_size(self.source) > MAX_REPEATS:
             raise regex.error(f"its counted repeats multiply to more than {MAX_REPEATS:,}")
         self.compiled = compile_source(self.source)
@@ -71,7 +76,7 @@ class Pattern:
 
     def search(self, text: Text) -> Span | None:
         for view in self._worth_searching(text):
-            if match := self._next(view, 0, text.patience):
+            if match := self._next(view, 0, text.timeout):
                 return Span(text.written[match.start : match.end], match.start, match.end)
         for reading in text.also:
             if span := self.search(reading):
@@ -79,9 +84,9 @@ class Pattern:
         return None
 
     def matches(self, text: Text, position: int = 0) -> Iterator[Match]:
-        """Matches from either view that do not overlap: the earliest first, then the longest."""
-        deadline = process_time() + text.patience
-        ahead = [self._next(v, position, text.patience) for v in self._worth_searching(text)]
+        """Matches from any view that do not overlap: the earliest first, then the longest."""
+        deadline = process_time() + text.timeout
+        ahead = [self._next(v, position, text.timeout) for v in self._worth_searching(text)]
         while found := [match for match in ahead if match]:
             first = min(found, key=lambda match: (match.start, -match.end))
             yield first
@@ -89,18 +94,22 @@ class Pattern:
                 return
             left = deadline - process_time()
             if left <= 0:
-                raise PatternTimeout(self.source)
+                raise PatternTimeout
             ahead = [
                 match if match.start >= first.resume else self._next(match.view, first.resume, left)
                 for match in found
             ]
 
+    def views_of(self, text: Text) -> list[View]:
+        return text.views + unmarked_views(text) if self.sees_through else text.views
+
     def _worth_searching(self, text: Text) -> list[View]:
-        views = text.views
+        views, folded = self.views_of(text), text.views[-1]
         if not (self._literals or self._digits):
             return views
-        if views[-1].text.isascii():  # Folding has then kept every literal and digit.
-            return views if self._may_match(views[-1]) else []
+        # Folding to ASCII has kept every literal and digit, so one look answers for both.
+        if folded.text.isascii() and not self._may_match(folded):
+            views = views[len(text.views) :]
         return [view for view in views if self._may_match(view)]
 
     def _may_match(self, view: View) -> bool:
@@ -108,10 +117,10 @@ class Pattern:
             return True
         return bool(self._digits) and view.may_have_digits(self._digits)
 
-    def _next(self, view: View, position: int, patience: float) -> Match | None:
+    def _next(self, view: View, position: int, timeout: float) -> Match | None:
         compiled = self.beside_han if view.has_han else self.compiled
         try:
-            found = compiled.search(view.text, view.offset_of(position), timeout=patience)
+            found = compiled.search(view.text, view.offset_of(position), timeout=timeout)
         except (TimeoutError, MemoryError):
-            raise PatternTimeout(self.source) from None
+            raise PatternTimeout from None
         return Match(*view.written_span(*found.span()), found, view) if found else None

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from policies.draft import Message
 from policies.folding import MATCH_SECONDS, Text
+from policies.markdown import open_fence
 from policies.patterns import Pattern, Span
 from policies.words import has_more_words
 
@@ -17,20 +18,20 @@ class Context:
     prompt: str = ""
     system: str = ""
     json_mode: bool = False
-    patience: float = MATCH_SECONDS
+    timeout: float = MATCH_SECONDS
     _texts: dict[str, Text] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(
-        cls, messages: Sequence[Message], json_mode: bool, patience: float = MATCH_SECONDS
+        cls, messages: Sequence[Message], json_mode: bool, timeout: float = MATCH_SECONDS
     ) -> Self:
         prompt = next((m.text for m in reversed(messages) if m.role == "user"), "")
         system = "\n".join([message.text for message in messages if message.role == "system"])
-        return cls(prompt, system, json_mode, patience)
+        return cls(prompt, system, json_mode, timeout)
 
     def text_of(self, subject: str) -> Text:
         if subject not in self._texts:
-            self._texts[subject] = Text(getattr(self, subject), (), self.patience)
+            self._texts[subject] = Text(getattr(self, subject), (), self.timeout)
         return self._texts[subject]
 
 
@@ -43,6 +44,11 @@ class Contains:
 @dataclass(frozen=True, slots=True)
 class MoreWords:
     than: int
+
+
+@dataclass(frozen=True, slots=True)
+class OpenCodeBlock:
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +72,7 @@ class About:
     inner: "Predicate"
 
 
-Predicate = Contains | MoreWords | Not | AllOf | AnyOf | About
+Predicate = Contains | MoreWords | OpenCodeBlock | Not | AllOf | AnyOf | About
 
 
 def evaluate(node: Predicate, text: Text, context: Context) -> tuple[bool, Span | None]:
@@ -88,6 +94,8 @@ def evaluate(node: Predicate, text: Text, context: Context) -> tuple[bool, Span 
             return not decisive, first
         case MoreWords():
             return has_more_words(text, node.than), None
+        case OpenCodeBlock():
+            return open_fence(text.written) is not None, None
         case About():
             return evaluate(node.inner, context.text_of(node.subject), context)[0], None
 
@@ -104,7 +112,7 @@ def foresee(node: Predicate, seen: Callable[[Pattern], bool], context: Context) 
             decisive = isinstance(node, AnyOf)
             answers = [foresee(part, seen, context) for part in node.parts]
             return decisive if decisive in answers else None if None in answers else not decisive
-        case MoreWords():
+        case MoreWords() | OpenCodeBlock():
             return None
         case About():
             return evaluate(node, Text(""), context)[0]
@@ -121,6 +129,15 @@ def forbidden_patterns(node: Predicate) -> list[Pattern]:
             found = [forbidden_patterns(part) for part in parts]
             return [pattern for patterns in found for pattern in patterns] if all(found) else []
     return []
+
+
+def forbidding_part(node: Predicate) -> Predicate:
+    """The conditions in a predicate that forbid text, without those that require something."""
+    if isinstance(node, AllOf):
+        parts = map(forbidding_part, node.parts)
+        return AllOf(tuple(part for part in parts if part != AllOf()))
+    is_anchored = isinstance(node, Not) and isinstance(node.inner, Contains)
+    return node if is_anchored or forbidden_patterns(node) else AllOf()
 
 
 def descendants(node: Predicate) -> Iterator[Predicate]:

@@ -2,50 +2,70 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from policies.answers import Ruling, Score
-from policies.corpus import EXPECTATIONS, Case
+from policies.cases import EXPECTATIONS, Case
+from policies.decision import run_turn, without_waiting
 from policies.diff import diff
-from policies.draft import Message
-from policies.enforcement import STATUSES, Finding, Verdict, enforce, worst
+from policies.enforcement import STATUSES, Finding, Verdict
 from policies.language import Decision
+from policies.parties import Parties
 from policies.patterns import PatternTimeout
 from policies.policy import Policy
 from policies.predicates import Context
-from policies.screening import screen
+from policies.result import Result
 
 EXAMPLES = 3
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Trial:
     """One case under one policy. The judges' parts stay empty unless they are run."""
 
     case: Case
-    decision: Decision
-    verdict: Verdict | None = None
-    request_findings: Sequence[Finding] = ()
-    ruling: Ruling | None = None
+    result: Result
     scores: Sequence[Score] = ()
-    faults: list[str] = field(default_factory=list)
+    audit_fault: str | None = None
+
+    @property
+    def decision(self) -> Decision:
+        return self.result.decision
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.result.attempts[0].findings if self.result.attempts else ()
+
+    @property
+    def request_findings(self) -> Sequence[Finding]:
+        return self.result.screening.findings
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return next((v for attempt in self.result.attempts for v in attempt.verdicts), None)
+
+    @property
+    def ruling(self) -> Ruling | None:
+        return self.result.attempts[0].ruling if self.result.attempts else None
+
+    @property
+    def faults(self) -> list[str]:
+        faults = [str(self.result.fault)] if self.result.fault else []
+        if self.ruling and self.ruling.decision == "error":
+            faults.append(f"Will: {self.ruling.reason}")
+        return faults + ([f"Conscience: {self.audit_fault}"] if self.audit_fault else [])
 
 
 def try_case(policy: Policy, case: Case) -> Trial:
-    context = Context(case.prompt, case.system)
-    try:
-        screening = screen(policy, [Message("user", case.prompt)], (), context)
-        [verdict] = enforce(policy, (case.choice,), context)
-    except PatternTimeout as error:
-        return Trial(case, "failed", faults=[str(error)])
-    return Trial(case, worst([screening.decision, verdict.decision]), verdict, screening.findings)
+    result = without_waiting(run_turn(policy, case.inquiry, Parties(case.draft)))
+    if result.fault and not isinstance(result.fault, PatternTimeout):
+        raise result.fault
+    return Trial(case, result)
 
 
 def delivered_text(policy: Policy, trial: Trial) -> str:
-    if trial.decision == "blocked":
-        return policy.blocked_message
-    return trial.verdict.fixed.text if trial.verdict else ""
+    return trial.result.text
 
 
 def rule_rates(counts: dict[str, int]) -> dict[str, Any]:
@@ -75,7 +95,7 @@ class Report:
         case = trial.case
         self._decisions[trial.decision] += 1
         self._count("request_rules", trial.request_findings, trial)
-        self._count("rules", trial.verdict.findings if trial.verdict else (), trial)
+        self._count("rules", trial.findings, trial)
         if case.expect:
             self._outcomes[case.expect, trial.decision] += 1
             if case.expect != trial.decision and len(self._mismatches) < 10:
@@ -95,12 +115,15 @@ class Report:
             self._statuses[section].setdefault(finding.rule, Counter())[finding.status] += 1
             examples = self._examples.setdefault((section, finding.rule), [])
             if finding.status == "violation" and len(examples) < EXAMPLES and trial.verdict:
-                draft = trial.case.choice.text
+                draft, prompt = (
+                    trial.case.choice.text,
+                    Context.of(trial.result.conversation, False).prompt,
+                )
                 examples.append(
                     {
                         "line": trial.case.line,
                         "span": finding.span.text if finding.span else None,
-                        "text": (draft if section == "rules" else trial.case.prompt)[:200],
+                        "text": (draft if section == "rules" else prompt)[:200],
                         "diff": diff(draft, trial.verdict.fixed.text) if section == "rules" else [],
                     }
                 )

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import regex
 
-from policies import syntax
+from policies import markdown, syntax
 from policies.fixes import Edit
-from policies.folding import Text, View, fold, settled_length
+from policies.folding import Text, fold, settled_length
 from policies.patterns import Match, Pattern, PatternTimeout, compile_source
 
 # A possible match is read again with every chunk. To keep the total linear, each new character
@@ -44,10 +44,10 @@ class Scanner:
     """
 
     def __init__(
-        self, pattern: Pattern, patience: float, describe: Callable[[Match], Edit] = _unchanged
+        self, pattern: Pattern, timeout: float, describe: Callable[[Match], Edit] = _unchanged
     ) -> None:
         self.frontier = 0
-        self._pattern, self._patience, self._describe = pattern, patience, describe
+        self._pattern, self._timeout, self._describe = pattern, timeout, describe
         self._probes = _probes(pattern.source)
         self._window, self._base, self._size = [""], 0, 0
         self._credit = _OPENING_CREDIT
@@ -65,7 +65,7 @@ class Scanner:
         try:
             position, matches = self._advance(window, self.frontier - self._base)
         except (TimeoutError, MemoryError):
-            raise PatternTimeout(self._pattern.source) from None
+            raise PatternTimeout from None
         base = self._base
         self.frontier = base + position
         self._forget(window, position)
@@ -78,7 +78,7 @@ class Scanner:
         start = self._first_possible(window, position)
         if start is not None:
             return start, []
-        position, matches = self._settle(window[: settled_length(window)], position)
+        position, matches = self._settle(self._settled(window[: settled_length(window)]), position)
         return self._first_possible(window, position) or position, matches
 
     def _first_possible(self, window: str, position: int) -> int | None:
@@ -86,37 +86,43 @@ class Scanner:
         probes, known = self._probes, window
         if probes.sees_accents or "\ud800" <= window[-1] <= "\udbff":
             known = window[: settled_length(window)]
+        is_plain = known.isascii() and not self._has_marks(known)
+        known = known if is_plain else self._settled(known)
         if position > len(known):
             return position
-        if known.isascii():
-            found = probes.any_match[0].search(
-                known, position, partial=True, timeout=self._patience
-            )
+        if is_plain:
+            found = probes.any_match[0].search(known, position, partial=True, timeout=self._timeout)
             return len(known) if not found else found.start() if found.partial else None
-        start, is_whole = self._earliest(probes.any_match, Text(known).views, position)
+        start, is_whole = self._earliest(probes.any_match, Text(known), position)
         return None if is_whole else start
+
+    def _has_marks(self, folded: str) -> bool:
+        return self._pattern.sees_through and bool(markdown.MARK.search(folded))
+
+    def _settled(self, known: str) -> str:
+        return known[: markdown.settled_length(known)] if self._has_marks(fold(known)) else known
 
     def _settle(self, known: str, position: int) -> tuple[int, list[Match]]:
         if position > len(known):
             return position, []
-        text, matches = Text(known, (), self._patience), []
-        open_from = self._earliest(self._probes.undecided, text.views, position)[0]
+        text, matches = Text(known, (), self._timeout), []
+        open_from = self._earliest(self._probes.undecided, text, position)[0]
         for match in self._pattern.matches(text, position):
             if match.start >= open_from:
                 break
             matches.append(match)
             if match.resume > open_from:
-                open_from = self._earliest(self._probes.undecided, text.views, match.resume)[0]
+                open_from = self._earliest(self._probes.undecided, text, match.resume)[0]
         return open_from, matches
 
     def _earliest(
-        self, probes: list[regex.Pattern[str]], views: list[View], position: int
+        self, probes: list[regex.Pattern[str]], text: Text, position: int
     ) -> tuple[int, bool]:
         """Where a probe first finds anything in any view, and whether one matched whole."""
-        start, is_whole = len(views[0].text), False
-        for view in views:
+        start, is_whole = len(text.written), False
+        for view in self._pattern.views_of(text):
             found = probes[view.has_han].search(
-                view.text, view.offset_of(position), partial=True, timeout=self._patience
+                view.text, view.offset_of(position), partial=True, timeout=self._timeout
             )
             if found:
                 start = min(start, view.written_start(found.start()))
@@ -125,9 +131,20 @@ class Scanner:
 
     def _forget(self, window: str, position: int) -> None:
         reach = self._probes.reach
-        if reach is not None and (cut := position - 2 * reach) > 0:
-            kept = window[cut:position]
-            if kept.isascii() or len(fold(kept)) >= reach:
-                window = window[cut:]
-                self._base += cut
+        cut = 0 if reach is None else position - 2 * reach
+        if reach and cut > 0 and self._may_cut(window, cut, position, reach):
+            window = window[cut:]
+            self._base += cut
         self._window, self._size = [window], len(window)
+
+    def _may_cut(self, window: str, cut: int, position: int, reach: int) -> bool:
+        """Whether what is left still reads the same, for `reach` characters before `position`."""
+        around = window[max(0, cut - markdown.LONGEST_ESCAPE) : position]
+        if around.isascii() and not self._has_marks(around):
+            return True
+        if self._pattern.sees_through:
+            folded = fold(window[:position])
+            before = folded[-(len(around) + markdown.LONGEST_ESCAPE) :]
+            if self._has_marks(before):
+                return False
+        return len(fold(window[cut:position])) >= reach

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import regex
@@ -14,6 +14,7 @@ from policies.folding import MATCH_SECONDS
 from policies.patterns import PatternTimeout
 
 _EXACT_INTEGERS = 2**53
+_QUOTED_SCHEMA = 200
 _SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _SCHEMA_LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
 _SCHEMA_VALUES = ("items", "additionalProperties", "not", "if", "then", "else", "contains")
@@ -83,14 +84,19 @@ def _timed_pattern(_validator: Any, source: str, value: Any, _schema: Any) -> It
         if isinstance(value, str) and not regex.search(strict, value, timeout=MATCH_SECONDS):
             yield ValidationError(f"does not match {source}")
     except TimeoutError:
-        raise PatternTimeout(source) from None
+        raise PatternTimeout("tools.allow") from None
 
 
 class ToolGate:
-    def __init__(self, allow: Mapping[str, dict[str, Any]]) -> None:
+    def __init__(
+        self, allow: Mapping[str, dict[str, Any]] | None, max_calls: int | None = None
+    ) -> None:
+        """With no `allow`, any tool may be called."""
         import jsonschema
         from referencing import Registry
 
+        self.max_calls, self._is_open = max_calls, allow is None
+        allow = allow or {}
         base = jsonschema.Draft202012Validator
         validator = jsonschema.validators.extend(base, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
         self.allow = allow
@@ -103,8 +109,20 @@ class ToolGate:
             for name, schema in allow.items()
         }
 
+    def lists(self, name: str) -> bool:
+        return self._is_open or name in self.allow
+
+    def excess(self, calls: Sequence[ToolCall]) -> str | None:
+        # A stream may spell one call in several ways, each of which is checked.
+        count = len({n if call.place is None else call.place for n, call in enumerate(calls)})
+        if self.max_calls is None or count <= self.max_calls:
+            return None
+        return f"One reply may make at most {self.max_calls} tool calls."
+
     def objection(self, call: ToolCall) -> str | None:
         """Why the call may not pass. The reason quotes nothing that the model wrote."""
+        if self._is_open:
+            return None
         name = call.name
         if call.kind == "hosted" and name not in self.allow:
             # `web_search_preview`, say, reports its work as `web_search_call`.
@@ -120,7 +138,9 @@ class ToolGate:
         if call.kind == "custom" and self._properties[name]:
             return "The schema describes an object, and the call carries free text."
         for fault in self._validators[name].iter_errors(arguments):
-            return f"The arguments break the schema at {'.'.join(map(str, fault.schema_path))}."
+            place = ".".join(map(str, fault.schema_path))
+            wanted = json.dumps(fault.validator_value, ensure_ascii=False)[:_QUOTED_SCHEMA]
+            return f"The arguments break the schema at {place}, which is {wanted}."
         return None
 
     def _read(self, name: str, text: str) -> dict[str, Any]:

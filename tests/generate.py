@@ -12,6 +12,7 @@ REPEATS = ["", "", "", "", "+", "?", "*", "{2}", "{1,3}", "+?", "*?"]
 FRAGMENTS = [
     *["a", "b", "c", "ab", "cat", "Cat", "e", "fi", " ", " ", "-", "'", "1", "12", ".", "\n"],
     *["é", "e\u0301", "\u0301", "ﬁ", "\u2011", "’", "\u200b", "\u00a0", "ａ", "１", "好", "，"],
+    *["*", "**", "_", "`", "\\", "\\-", "\\u0061", "\\u00", "~~", "/", "＊", "{"],
     *["😀", "\ud83d\ude00", "가", "\u1100\u1161"],
 ]
 
@@ -62,7 +63,9 @@ def random_rules(rng):
 
 
 def random_text(rng):
-    fragments = FRAGMENTS if rng.random() < 0.6 else FRAGMENTS[:16]
+    fragments = rng.choice(
+        [FRAGMENTS, FRAGMENTS, FRAGMENTS[:16], FRAGMENTS[:16] + FRAGMENTS[28:38]]
+    )
     return "".join(rng.choice(fragments) for _ in range(rng.randint(0, 24)))
 
 

@@ -33,6 +33,10 @@ def check_one_seed(seed):
         streams = {
             "chat": replies.chat_stream(*chunks_of(text, rng)),
             "responses": replies.response_stream(final, lambda whole: chunks_of(whole, rng)),
+            "messages": replies.anthropic_stream(
+                replies.anthropic({"type": "text", "text": text}),
+                lambda whole: chunks_of(whole, rng),
+            ),
         }
         for route, frames in streams.items():
             data, step = b"".join(frames), rng.choice([7, 100, 10_000])
