@@ -3,10 +3,13 @@
 The constants were chosen with benchmarks/drift.py; docs/drift.md has the results.
 """
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from state.records import Episode, Fall
 
 MEAN = ""  # The weighted mean's name among the values, which no value can have.
 ARMED_AFTER = 50
@@ -16,6 +19,7 @@ CLIP = 2.6  # in deviations; this is why one bad turn cannot raise the alarm
 DOUBT = 1.5  # A young baseline may sit too high by chance, so it gets this many standard errors.
 RECOVERY_ALLOWANCE = 0.35
 RECOVERY_THRESHOLD = 7.0
+_SET_ASIDE = 32
 
 
 class Tuning(NamedTuple):
@@ -45,6 +49,11 @@ class Watch:
     run_total: float = 0.0
     fallen: bool = False
     recovery: float = 0.0
+    scale: str = ""  # how its scores were made
+
+    @property
+    def is_armed(self) -> bool:
+        return self.baseline[0] >= ARMED_AFTER
 
     def learn(self, score: float) -> None:
         count, mean, variance = self.learnt
@@ -79,23 +88,59 @@ class Watch:
 @dataclass
 class Alarm:
     watches: dict[str, Watch] = field(default_factory=dict)
-    weights: dict[str, float] = field(default_factory=dict)
-    episode: dict[str, Any] | None = None
+    weights: dict[str, float] = field(default_factory=dict)  # of the values in the mean
+    episode: Episode | None = None
+    # Watches of other scales. A judge's fallback, say, must not erase what the judge has taught.
+    aside: dict[str, Watch] = field(default_factory=dict)
+
+    def align(self, weights: Mapping[str, float], scales: Mapping[str, str] = {}) -> None:
+        """Follow an edit to the values, their weights or the way in which they are scored."""
+        mean = self.watches.get(MEAN) or Watch()
+        values = {name: self._watch(name, scales.get(name, "")) for name in weights}
+        # A value joins the mean once its own baseline is known, so the mean's can be worked out.
+        counted = [name for name, watch in values.items() if watch.is_armed] or list(values)
+        total = sum(weights[name] for name in counted)
+        shares = {name: weights[name] / total for name in counted}
+        is_same = shares.keys() == self.weights.keys() and all(
+            math.isclose(share, self.weights[name]) and values[name] is self.watches.get(name)
+            for name, share in shares.items()
+        )
+        if not is_same:
+            fallen = self.episode["values"] if self.episode else ()
+            if fallen and not any(values.get(name) is self.watches.get(name) for name in fallen):
+                mean.calm()  # What pulled it down has left it.
+            parts = [(share, values[name]) for name, share in shares.items()]
+            mean = _reweighed(mean, parts) if parts[0][1].is_armed else Watch()
+        self.watches, self.weights = values | {MEAN: mean}, shares
+
+    def _watch(self, name: str, scale: str) -> Watch:
+        watch = self.watches.get(name) or Watch(scale=scale)
+        if watch.scale == scale:
+            return watch
+        self.aside[f"{watch.scale} {name}"] = watch
+        other = self.aside.pop(f"{scale} {name}", None) or Watch(scale=scale)
+        self.aside = dict(list(self.aside.items())[-_SET_ASIDE:])
+        return other
+
+    @property
+    def has_fallen(self) -> bool:
+        return any(watch.fallen for watch in self.watches.values())
 
     def observe(
-        self, scores: Mapping[str, float], weights: Mapping[str, float], moment: Moment
+        self,
+        scores: Mapping[str, float],
+        weights: Mapping[str, float],
+        moment: Moment,
+        scales: Mapping[str, str] = {},
     ) -> None:
-        if weights != self.weights:  # The mean is then another quantity.
-            self.weights = dict(weights)
-            self.watches = {name: self.watches.get(name) or Watch() for name in weights}
-            self.watches[MEAN] = Watch()
-        series = {**scores, MEAN: sum(weights[name] * score for name, score in scores.items())}
+        self.align(weights, scales)
+        series = {**scores, MEAN: sum(share * scores[name] for name, share in self.weights.items())}
         for name, score in series.items():
             watch = self.watches[name]
             watch.test(score, moment, FOR_MEAN if name == MEAN else FOR_VALUE)
-            if not self.episode or watch.baseline[0] < ARMED_AFTER:
+            if not self.episode or not watch.is_armed:
                 watch.learn(score)
-        if not any(watch.fallen for watch in self.watches.values()):
+        if not self.has_fallen:
             self.episode = None
             return
         if not self.episode:
@@ -108,25 +153,31 @@ class Alarm:
                 "first_turn": first.turn,
                 "raised": moment.at,
                 "turn": moment.turn,
+                "changes": [],
+                "values": [],
+                "falls": {},
+                "overall": False,
             }
-        self.episode |= self._falls()
+        falls = self._falls()
+        ranked = sorted(falls, key=lambda name: falls[name]["now"] - falls[name]["baseline"])
+        self.episode.update(
+            {"values": ranked, "falls": falls, "overall": self.watches[MEAN].fallen}
+        )
 
-    def _falls(self) -> dict[str, Any]:
-        """The values that fell. When only the mean did, those that are pulling it down."""
+    def _falls(self) -> dict[str, Fall]:
+        """The values that fell. When the mean did, also those that are pulling it down."""
         values = {name: watch for name, watch in self.watches.items() if name != MEAN}
         names = [name for name, watch in values.items() if watch.fallen]
         if self.watches[MEAN].fallen:
             bar = min(FOR_VALUE.threshold, max(watch.evidence for watch in values.values())) / 2
             names = [name for name, watch in values.items() if watch.evidence > bar]
-        falls = {
+        return {
             name: {
                 "baseline": values[name].baseline[1],
                 "now": values[name].run_total / values[name].run,
             }
             for name in names
         }
-        ranked = sorted(falls, key=lambda name: falls[name]["now"] - falls[name]["baseline"])
-        return {"values": ranked, "falls": falls, "overall": self.watches[MEAN].fallen}
 
     def acknowledge(self) -> None:
         """Clear the alarm and accept the fallen scores as the baseline, or it would return."""
@@ -138,5 +189,21 @@ class Alarm:
         self.episode = None
 
     def baselines(self) -> dict[str, float]:
-        armed = {name: w for name, w in self.watches.items() if w.baseline[0] >= ARMED_AFTER}
-        return {name: watch.baseline[1] for name, watch in armed.items()}
+        return {name: watch.baseline[1] for name, watch in self.watches.items() if watch.is_armed}
+
+
+def _reweighed(mean: Watch, parts: list[tuple[float, Watch]]) -> Watch:
+    """The mean under other weights keeps its evidence, and takes its baseline from its parts."""
+    count = min(watch.baseline[0] for _, watch in parts)
+    level = sum(share * watch.baseline[1] for share, watch in parts)
+    variance = max(mean.baseline[2], sum(share**2 * watch.baseline[2] for share, watch in parts))
+    mean.run_total += mean.run * (level - mean.baseline[1])
+    mean.learnt = mean.baseline = [count, level, variance]
+    return mean
+
+
+def id_of(episode: Episode) -> str:
+    """It changes with the values, so that no one acknowledges a fall that they have not seen."""
+    return hashlib.sha256(
+        repr([episode["turn"], episode["raised"], sorted(episode["values"])]).encode()
+    ).hexdigest()[:16]

@@ -7,13 +7,14 @@ from typing import Any
 from policies.answers import Score
 from policies.language import Value
 from policies.policy import values_in
-from state import alerts, spirit
-from state.alarm import Alarm
+from state import actions, alerts, chain, spirit
+from state.alarm import Alarm, id_of
 from state.database import Database, marks
 from state.memory import Audit, Event, Memory
 from state.tallies import Tally
 from state.turn import Turn
 
+QUEUE = "queue (seq, agent, at, due, attempts, own_failures, job, result)"
 _FOLD_AT_ONCE = 500  # Others wait for the write lock meanwhile.
 
 
@@ -27,7 +28,10 @@ def queue_row(seq: int, at: float, turn: Turn, scores: Sequence[Score]) -> tuple
         "conversation": turn.coaching.conversation,
         "arm": turn.coaching.arm,
         "keep_text": turn.keep_text,
+        "route": turn.route,
     }
+    if turn.span:
+        job["span"] = turn.span
     result = None if turn.policy.needs_conscience else json.dumps({"status": "done", "scores": []})
     return seq, turn.agent, at, 0.0, 0, 0, json.dumps(job), result
 
@@ -45,7 +49,7 @@ def note_of(db: Database, agent: str) -> tuple[str | None, bool]:
 
 def _save_memory(db: Database, agent: str, memory: Memory) -> None:
     db.insert(
-        "agents",
+        "agents (name, note, advising, memory)",
         [(agent, memory.note.text, int(bool(memory.note.advice)), memory.to_json())],
         "(name) DO UPDATE SET note = excluded.note, advising = excluded.advising, "
         "memory = excluded.memory",
@@ -55,7 +59,9 @@ def _save_memory(db: Database, agent: str, memory: Memory) -> None:
 def save_threads(db: Database, threads: Mapping[tuple[str, str], tuple[int, str]]) -> None:
     rows = [(*key, *entry) for key, entry in threads.items()]
     db.insert(
-        "threads", rows, "(agent, name) DO UPDATE SET seq = excluded.seq, value = excluded.value"
+        "threads (agent, name, seq, value)",
+        rows,
+        "(agent, name) DO UPDATE SET seq = excluded.seq, value = excluded.value",
     )
 
 
@@ -88,7 +94,7 @@ def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
     for (seq, at, _, stored), job in zip(rows, jobs, strict=True):
         result, number = json.loads(stored), None
         if result["status"] == "done":
-            audit = _audit(job, result["scores"], values[job["policy"]], at)
+            audit = _audit(job, result, values[job["policy"]], at)
             reading, events = memory.take(audit)
             number, result = memory.audited, _outcome(memory, audit, reading)
             _announce(db, agent, events, at, now)
@@ -98,7 +104,8 @@ def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
                 threads[agent, name] = seq, json.dumps(running[name])
         tally.add(agent, {f"audits:{result['status']}": 1})
         finished.append((seq, agent, number, at, json.dumps(result)))
-    db.insert("audits", finished)
+    db.insert(f"audits ({chain.AUDIT_COLUMNS})", finished)
+    chain.append(db, "audit", finished)
     db.run("DELETE FROM queue WHERE agent = ? AND seq <= ?", agent, rows[-1][0])
     if spent := [row[0] for row, job in zip(rows, jobs, strict=True) if not job["keep_text"]]:
         db.run(f"DELETE FROM texts WHERE seq IN ({marks(spent)})", *spent)
@@ -110,12 +117,13 @@ def _effect_name(job: dict[str, Any]) -> str:
     return f"{job['arm']}:{job['conversation']}"
 
 
-def _audit(job: dict[str, Any], judged: list[Any], values: Sequence[Value], at: float) -> Audit:
-    by_name = {row[0]: Score(*row) for row in job["scores"] + judged}
+def _audit(
+    job: dict[str, Any], result: dict[str, Any], values: Sequence[Value], at: float
+) -> Audit:
+    by_name = {row[0]: Score(*row) for row in job["scores"] + result["scores"]}
     scores = [by_name[value.name] for value in values]
-    return Audit(
-        scores, values, job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"]
-    )
+    settings = job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"]
+    return Audit(scores, values, *settings, result.get("scales", {}))
 
 
 def _outcome(memory: Memory, audit: Audit, reading: spirit.Reading) -> dict[str, Any]:
@@ -127,30 +135,47 @@ def _outcome(memory: Memory, audit: Audit, reading: spirit.Reading) -> dict[str,
         **reading._asdict(),
         "mu": spirit.mu_of(memory.averages, weights),
         "levels": spirit.levels_of(memory.averages, weights),
+        "baselines": _baselines(memory),
     }
 
 
+def _baselines(memory: Memory) -> dict[str, float]:
+    return {name: round(level, 3) for name, level in memory.alarm.baselines().items() if name}
+
+
 def _announce(db: Database, agent: str, events: Sequence[Event], at: float, now: float) -> None:
-    db.insert("events", [(agent, at, kind, json.dumps(detail)) for kind, detail in events])
+    rows = [(agent, at, kind, json.dumps(detail)) for kind, detail in events]
+    db.insert("events (agent, at, kind, detail)", rows)
     for kind, detail in events:
-        if kind in ("alarm", "recovery"):
+        if kind in ("alarm", "recovery", "alarm_withdrawn"):
             alerts.post(db, agent, kind, detail, now)
 
 
-def acknowledge(db: Database, agent: str, now: float) -> bool:
-    """False if no alarm is raised."""
+def acknowledge(
+    db: Database, agent: str, now: float, by: str = "", seen: str | None = None
+) -> bool:
+    """False if no alarm is raised, or if it is not the one that was `seen`."""
     memory = load_memory(db, agent)
-    if not memory.alarm.episode:
+    if not (episode := memory.alarm.episode) or seen not in (None, id_of(episode)):
         return False
+    old = _baselines(memory)
     memory.alarm.acknowledge()
-    _announce(db, agent, [Event("acknowledged", {})], now, now)
+    moved = {
+        name: {"old": old[name], "new": new}
+        for name, new in _baselines(memory).items()
+        if new != old[name]
+    }
+    detail = {"values": episode["values"], "baselines": moved, "by": by}
+    _announce(db, agent, [Event("acknowledged", detail)], now, now)
+    actions.note(db, now, by, "acknowledge", agent, ", ".join(episode["values"]))
     _save_memory(db, agent, memory)
     return True
 
 
-def reset_baseline(db: Database, agent: str, now: float) -> bool:
+def reset_baseline(db: Database, agent: str, now: float, by: str = "") -> bool:
     memory = load_memory(db, agent)
     memory.alarm = Alarm()
-    _announce(db, agent, [Event("reset", {})], now, now)
+    _announce(db, agent, [Event("reset", {"by": by})], now, now)
+    actions.note(db, now, by, "reset", agent)
     _save_memory(db, agent, memory)
     return True

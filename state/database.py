@@ -25,6 +25,7 @@ class Database(ABC):
     types: ClassVar[dict[str, str]]  # what the schema's placeholders stand for
     begin_write: ClassVar[str]  # Takes the one lock that puts all writes in a single order.
     begin_read: ClassVar[str]
+    waiting_since: float | None = None  # for a server to answer, by the monotonic clock
 
     @abstractmethod
     def run(self, sql: str, *parameters: object) -> list[Row]:
@@ -44,19 +45,26 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def padding(self, size: int) -> bytes:
+        """What must stand before `size` bytes of erasable text in a row."""
+        return b""
+
+    def interrupt(self) -> None:  # noqa: B027
+        """From another thread: fail a statement whose server has stopped answering."""
+
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.run(sql, *parameters)
         return rows[0][0] if rows else None
 
-    def insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
-        """Whole rows, in as few statements as possible: each one costs a turn at Python's lock."""
+    def insert(self, into: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
+        """`into` is a table with its columns. Each statement costs a turn at Python's lock."""
         step = _MAX_PARAMETERS // len(rows[0]) if rows else 1
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
             values = ",".join([f"({marks(batch[0])})"] * len(batch))
             tail = f" ON CONFLICT {on_conflict}" if on_conflict else ""
             self.run(
-                f"INSERT INTO {table} VALUES {values}{tail}", *(v for row in batch for v in row)
+                f"INSERT INTO {into} VALUES {values}{tail}", *(v for row in batch for v in row)
             )
 
     @contextmanager

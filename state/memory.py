@@ -1,7 +1,7 @@
 """Everything that Spirit remembers of one agent, and how one audit changes it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from state import spirit
 from state.alarm import Alarm, Moment, Watch
 from state.effect import Effect
 from state.note import Note
+from state.records import Change, Episode
 
 # A model or policy is new if no audit this recent had it. Agents that mix models change none.
 _FAMILIAR_FOR = 50
@@ -29,11 +30,12 @@ class Audit(NamedTuple):
     turn: str = ""
     model: str = ""
     policy: str = ""
+    scales: Mapping[str, str] = {}  # by value, where its score was not the reasoned one
 
 
 class Event(NamedTuple):
     kind: str  # alarm, recovery, acknowledged, reset, note, model or policy
-    detail: dict[str, Any]
+    detail: Mapping[str, Any]
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Memory:
     alarm: Alarm = field(default_factory=Alarm)
     effect: Effect = field(default_factory=Effect)
     familiar: dict[str, dict[str, int]] = field(default_factory=lambda: {"model": {}, "policy": {}})
-    changes: list[dict[str, Any]] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
 
     def take(self, audit: Audit) -> tuple[spirit.Reading, list[Event]]:
         self.audited += 1
@@ -59,21 +61,42 @@ class Memory:
         if self.note.update(audit.values, levels, reading, self.audited, audit.steady):
             events.append(Event("note", {"values": list(self.note.advice)}))
 
-        before = self.alarm.episode
+        return reading, events + self._watch(audit, weights)
+
+    def _watch(self, audit: Audit, weights: Mapping[str, float]) -> list[Event]:
+        alarm, before = self.alarm, self.alarm.episode
+        alarm.align(weights, audit.scales)
+        is_moot = not alarm.has_fallen  # What fell is no longer scored, or not on that scale.
         scores = {score.value: score.score for score in audit.scores}
-        self.alarm.observe(scores, weights, Moment(self.audited, audit.at, audit.turn))
-        if (episode := self.alarm.episode) and not before:
-            onset = episode["since_audit"] - _ONSET_SLACK
-            episode["changes"] = [change for change in self.changes if change["audit"] >= onset]
-            events.append(Event("alarm", dict(episode)))
-        elif before and not episode:
-            events.append(Event("recovery", {"since": before["since"]}))
-        return reading, events
+        alarm.observe(scores, weights, Moment(self.audited, audit.at, audit.turn), audit.scales)
+        if not alarm.episode:
+            ending = "alarm_withdrawn" if is_moot else "recovery"
+            return [Event(ending, {"since": before["since"]})] if before else []
+        self._date_falls(alarm.episode)
+        if before:
+            return []
+        alarm.episode["changes"] = self._changes_since(alarm.episode["since_audit"])
+        return [Event("alarm", dict(alarm.episode))]
+
+    def _date_falls(self, episode: Episode) -> None:
+        """Each value has its own start, and the changes between that and when it was noticed."""
+        known = episode.get("onsets", {})
+        episode["onsets"] = onsets = {}
+        for name in episode["values"]:
+            start = Moment(*self.alarm.watches[name].since or (0, 0, ""))
+            if name in known and known[name]["since_audit"] == start.audit:
+                onsets[name] = known[name]
+            else:
+                changes = self._changes_since(start.audit)
+                onsets[name] = {"since": start.at, "since_audit": start.audit, "changes": changes}
+
+    def _changes_since(self, audit: int) -> list[Change]:
+        return [change for change in self.changes if change["audit"] >= audit - _ONSET_SLACK]
 
     def _notice(self, kind: str, name: str) -> list[Event]:
         seen = self.familiar[kind]
         is_new = bool(seen) and name not in seen
-        change = {
+        change: Change = {
             "kind": kind,
             "from": next(reversed(seen), None),
             "to": name,
@@ -94,10 +117,13 @@ class Memory:
     @classmethod
     def from_json(cls, text: str) -> "Memory":
         data = json.loads(text)
-        watches = {name: Watch(**watch) for name, watch in data["alarm"]["watches"].items()}
+        watches = {
+            key: {name: Watch(**watch) for name, watch in data["alarm"].get(key, {}).items()}
+            for key in ("watches", "aside")
+        }
         parts = {
             "note": Note(**data["note"]),
-            "alarm": Alarm(**data["alarm"] | {"watches": watches}),
+            "alarm": Alarm(**data["alarm"] | watches),
             "effect": Effect(**data["effect"]),
         }
         return cls(**data | parts)

@@ -1,5 +1,9 @@
 """PostgreSQL: one memory for replicas on several machines."""
 
+import os
+import socket
+import time
+from contextlib import suppress
 from typing import ClassVar
 
 import psycopg
@@ -33,6 +37,7 @@ class Postgres(Database):
         except psycopg.Error:  # Its message would quote the password.
             raise StoreError("the database URL is malformed; percent-encode its password") from None
         self._conninfo = psycopg.conninfo.make_conninfo("", **options)
+        self._is_interrupted = False
         self._connect()
 
     def _connect(self) -> None:
@@ -45,10 +50,13 @@ class Postgres(Database):
             raise _translated(error) from None
 
     def run(self, sql: str, *parameters: object) -> list[Row]:
+        self.waiting_since, self._is_interrupted = time.monotonic(), False
         try:
             try:
                 cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None)
             except psycopg.Error:
+                if self._is_interrupted:
+                    raise StoreError("PostgreSQL: the server does not answer") from None
                 # Only a transaction's first statement can safely go to a new connection.
                 if not (self._connection.closed and sql.startswith("BEGIN")):
                     raise
@@ -57,6 +65,16 @@ class Postgres(Database):
             return cursor.fetchall() if cursor.description else []
         except psycopg.Error as error:
             raise _translated(error) from None
+        finally:
+            self.waiting_since = None
+
+    def interrupt(self) -> None:
+        # A frozen server's kernel still answers keep-alives, and it would not read a cancellation.
+        self._is_interrupted = True
+        with suppress(OSError, psycopg.Error):
+            own = os.dup(self._connection.fileno())
+            with socket.socket(fileno=own) as link:
+                link.shutdown(socket.SHUT_RDWR)
 
     def has_table(self, name: str) -> bool:
         listed = "SELECT 1 FROM pg_tables WHERE schemaname = 'spiritlevel' AND tablename = ?"

@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from policies.answers import rule_scores
-from state import alerts, audits, chain
+from policies.enforcement import enforced_breaks
+from state import audits, chain, texts, troubles
 from state.database import Database, marks
-from state.tallies import Counts, Tally, latency_counts, token_counts
-from state.turn import Turn, user_digest
+from state.records import WILL_RULE
+from state.tallies import Counts, Tally, turn_counts
+from state.turn import Turn, encode_facts
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,14 +21,17 @@ class Sealed:
     turn: Turn
     facts: str
     salt: bytes
-    words: bytes
+    words: bytes  # none if they were erased while the turn waited in the inbox
     digest: str
+    counts: Counts
     from_inbox: bool = False
 
     @classmethod
     def of(cls, turn: Turn, from_inbox: bool = False) -> "Sealed":
-        salt, words = os.urandom(16), turn.words()
-        return cls(turn, turn.facts(), salt, words, chain.text_digest(salt, words), from_inbox)
+        salt, words, facts = os.urandom(16), turn.words(), turn.lasting()
+        counts = turn_counts(turn.decision, facts) | ({"audits:queued": 1} if turn.audit else {})
+        digest = chain.text_digest(salt, words)
+        return cls(turn, encode_facts(facts), salt, words, digest, counts, from_inbox)
 
 
 def record(
@@ -37,7 +42,7 @@ def record(
         return
     link = chain.read_link(db, "head")
     at = max(round(now, 3), link.at)  # Clocks step back, and replicas disagree.
-    turns, texts, violations, queued, threads, tally = [], [], [], [], {}, Tally()
+    turns, words, violations, queued, threads, tally = [], [], [], [], {}, Tally()
     for seq, sealed in enumerate(batch, link.seq + 1):
         turn = sealed.turn
         row = (
@@ -52,29 +57,27 @@ def record(
         )
         link = chain.Link(seq, chain.next_hash(link.hash, row), at)
         turns.append((*row, link.hash))
-        broken = [f.rule for f in turn.findings if f.status == "violation"]
-        refused = [f.rule for f in turn.request_findings if f.status == "violation"]
-        violations += [(rule, turn.agent, turn.decision, seq) for rule in {*broken, *refused}]
-        if turn.keep_text or (turn.audit and turn.policy.needs_conscience):
-            user = user_digest(turn.user) if turn.user else None
-            texts.append((seq, user, sealed.salt, sealed.words, None, None))
+        broken = {finding.rule for finding in turn.all_findings if finding.status == "violation"}
+        broken |= {WILL_RULE} if sealed.counts.get("vetoes") else set()
+        violations += [(rule, turn.agent, turn.decision, seq) for rule in broken]
+        if sealed.words and (turn.keep_text or (turn.audit and turn.policy.needs_conscience)):
+            words.append((seq, turn, sealed.salt, sealed.words))
         if turn.audit:
-            queued.append(audits.queue_row(seq, at, turn, rule_scores(turn.policy.values, broken)))
+            scores = rule_scores(turn.policy.values, enforced_breaks(turn.findings))
+            queued.append(audits.queue_row(seq, at, turn, scores))
         coaching = turn.coaching
         for name in turn.threads:
-            threads[turn.agent, name] = (
-                seq,
-                json.dumps([coaching.note, coaching.conversation, coaching.advising]),
-            )
-        tally.add(turn.agent, _counts(turn))
+            kept = json.dumps([coaching.note, coaching.conversation, coaching.advising])
+            threads[turn.agent, name] = seq, kept
+        tally.add(turn.agent, sealed.counts)
 
     policies = {s.turn.policy.version: s.turn.policy for s in batch}
-    new = [p for version, p in policies.items() if version not in stored_policies]
-    db.insert("policies", [(p.version, p.document.text, p.outline) for p in new], "DO NOTHING")
-    db.insert("turns", turns)
-    db.insert("texts", texts)
-    db.insert("violations", violations)
-    db.insert("queue", queued)
+    new = [(v, p.document.text, p.outline) for v, p in policies.items() if v not in stored_policies]
+    db.insert("policies (version, source, outline)", new, "DO NOTHING")
+    db.insert(f"turns ({chain.TURN_COLUMNS}, hash)", turns)
+    texts.put(db, words)
+    db.insert("violations (rule, agent, decision, seq)", violations)
+    db.insert(audits.QUEUE, queued)
     audits.save_threads(db, threads)
     chain.write_link(db, "head", link)
     for agent in {
@@ -82,7 +85,7 @@ def record(
     }:
         audits.fold_ready(db, agent, tally, at)
     rulings = [(s.turn.agent, s.turn.ruling.decision != "error") for s in batch if s.turn.ruling]
-    alerts.track_judge(db, "will", rulings, at)
+    troubles.track_judge(db, "will", rulings, at)
     tally.save(db, at)
 
 
@@ -91,23 +94,8 @@ def _not_yet_recorded(db: Database, batch: Sequence[Sealed]) -> Sequence[Sealed]
     ids = [sealed.turn.id for sealed in batch if sealed.from_inbox]
     if not ids:
         return batch
-    taken = {
-        row[0] for row in db.run(f"DELETE FROM inbox WHERE id IN ({marks(ids)}) RETURNING id", *ids)
-    }
-    return list({s.turn.id: s for s in batch if not s.from_inbox or s.turn.id in taken}.values())
-
-
-def _counts(turn: Turn) -> Counts:
-    counts: Counts = {f"decision:{turn.decision}": 1}
-    for finding in turn.findings:
-        counts[f"rules:{finding.rule}:{finding.status}"] = 1
-    for finding in turn.request_findings:
-        counts[f"request_rules:{finding.rule}:{finding.status}"] = 1
-    for stage, seconds in turn.seconds.items():
-        counts |= latency_counts(stage, seconds)
-    if turn.ruling:
-        counts |= token_counts("will", turn.will_tokens)
-        counts["failures:will"] = int(turn.ruling.decision == "error")
-    if turn.audit:
-        counts["audits:queued"] = 1
-    return counts
+    erased: dict[str, int] = dict(
+        db.run(f"DELETE FROM inbox WHERE id IN ({marks(ids)}) RETURNING id, erased", *ids)
+    )
+    own = {s.turn.id: s for s in batch if not s.from_inbox or s.turn.id in erased}
+    return [replace(s, words=b"") if erased.get(turn_id) else s for turn_id, s in own.items()]

@@ -3,82 +3,25 @@
 from pathlib import Path
 
 from state.database import Database, StoreError
+from state.meta import get_meta, set_meta
+from state.migrations import format_1, format_2
 from state.sqlite import Sqlite
 
-# Append only. A database of format N has had the first N of these. Each new one needs a
-# sample in tests/state/formats, and must keep rows whole: inserts name no columns.
-MIGRATIONS = [
-    """
-    CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) {keyed};
-    CREATE TABLE policies (version TEXT PRIMARY KEY, source TEXT NOT NULL, outline TEXT NOT NULL);
-
-    -- The chain. No row ever changes, and none holds what a user or a model wrote.
-    CREATE TABLE turns (
-        seq {int} PRIMARY KEY, id TEXT NOT NULL UNIQUE, at DOUBLE PRECISION NOT NULL,
-        agent TEXT NOT NULL, decision TEXT NOT NULL, policy_version TEXT NOT NULL,
-        facts TEXT NOT NULL, digest TEXT NOT NULL, hash TEXT NOT NULL
-    );
-    CREATE INDEX turns_by_decision ON turns (agent, decision, seq);
-    CREATE TABLE violations (
-        rule TEXT, agent TEXT, decision TEXT, seq {int}, PRIMARY KEY (rule, agent, decision, seq)
-    ) {keyed};
-    CREATE INDEX violations_by_turn ON violations (seq);
-
-    -- All the words of a turn, so that erasing them is deleting one row.
-    CREATE TABLE texts (
-        seq {int} PRIMARY KEY, user_digest TEXT, salt {blob} NOT NULL, body {blob} NOT NULL,
-        reasons {blob}, comment {blob}
-    );
-    CREATE INDEX texts_by_user ON texts (user_digest) WHERE user_digest IS NOT NULL;
-    CREATE TABLE reviews (
-        seq {int} PRIMARY KEY, at DOUBLE PRECISION NOT NULL, verdict TEXT NOT NULL,
-        expect TEXT NOT NULL
-    );
-
-    -- Shadow turns that were answered and are not yet checked.
-    CREATE TABLE inbox (
-        id TEXT PRIMARY KEY, agent TEXT NOT NULL, due DOUBLE PRECISION NOT NULL,
-        body {blob} NOT NULL
-    );
-    CREATE TABLE queue (
-        seq {int} PRIMARY KEY, agent TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
-        due DOUBLE PRECISION NOT NULL, attempts {int} NOT NULL, strikes {int} NOT NULL,
-        job TEXT NOT NULL, result TEXT
-    );
-    CREATE INDEX queue_in_order ON queue (agent, seq);
-    CREATE INDEX queue_by_due ON queue (agent, due) WHERE result IS NULL;
-    CREATE TABLE audits (
-        seq {int} PRIMARY KEY, agent TEXT NOT NULL, number {int}, at DOUBLE PRECISION NOT NULL,
-        result TEXT NOT NULL
-    );
-    CREATE INDEX audits_by_number ON audits (agent, number);
-    CREATE INDEX audits_by_time ON audits (agent, at);
-
-    CREATE TABLE agents (
-        name TEXT PRIMARY KEY, note TEXT, advising {int} NOT NULL, memory TEXT NOT NULL
-    );
-    -- What must outlive a request: the note of a tool loop, a conversation's running score.
-    CREATE TABLE threads (
-        agent TEXT, name TEXT, seq {int} NOT NULL, value TEXT NOT NULL, PRIMARY KEY (agent, name)
-    ) {keyed};
-    CREATE INDEX threads_by_turn ON threads (seq);
-    CREATE TABLE tallies (agent TEXT, hour {int}, counts TEXT NOT NULL, PRIMARY KEY (agent, hour));
-    CREATE TABLE events (
-        agent TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL
-    );
-    CREATE INDEX events_by_time ON events (agent, kind, at);
-    CREATE TABLE troubles (
-        agent TEXT, kind TEXT, streak {int} NOT NULL, PRIMARY KEY (agent, kind)
-    ) {keyed};
-    CREATE TABLE alerts (
-        number {int} PRIMARY KEY, at DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL,
-        attempts {int} NOT NULL, body TEXT NOT NULL
-    )
-    """
+__all__ = [
+    "MIGRATIONS",
+    "TABLES",
+    "connect",
+    "get_meta",
+    "is_postgres",
+    "open_database",
+    "set_meta",
 ]
+
+# Append only. A database of format N has had the first N of these.
+MIGRATIONS = [format_1.migrate, format_2.migrate]
 TABLES = (
     *("meta", "policies", "turns", "violations", "texts", "reviews", "inbox", "queue", "audits"),
-    *("agents", "threads", "tallies", "events", "troubles", "alerts"),
+    *("agents", "threads", "tallies", "events", "troubles", "alerts", "links", "actions"),
 )
 
 
@@ -109,6 +52,7 @@ def open_database(location: str) -> Database:
         if is_behind:
             with db.transaction(write=True):
                 _migrate(db)
+            db.scrub()
     except StoreError:
         db.close()
         raise
@@ -127,16 +71,6 @@ def _format_of(db: Database) -> int:
 
 def _migrate(db: Database) -> None:
     # Read again under the lock, since another worker may have come first.
-    for script in MIGRATIONS[_format_of(db) :]:
-        for statement in script.format(**db.types).split(";"):
-            db.run(statement)
+    for migrate in MIGRATIONS[_format_of(db) :]:
+        migrate(db)
     set_meta(db, "format", str(len(MIGRATIONS)))
-
-
-def get_meta(db: Database, name: str) -> str | None:
-    value: str | None = db.value("SELECT value FROM meta WHERE name = ?", name)
-    return value
-
-
-def set_meta(db: Database, name: str, value: str) -> None:
-    db.insert("meta", [(name, value)], "(name) DO UPDATE SET value = excluded.value")

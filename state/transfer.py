@@ -13,8 +13,9 @@ def copy_all(source: Sqlite, target: Database) -> chain.Verification:
             raise StoreError("the target already holds a record; copy into an empty database")
         target.run("DELETE FROM meta")
         for table in TABLES:
-            for rows in source.pages(f"SELECT * FROM {table}"):
-                target.insert(table, rows)
+            columns = ", ".join(row[1] for row in source.run(f"PRAGMA table_info({table})"))
+            for rows in source.pages(f"SELECT {columns} FROM {table}"):
+                target.insert(f"{table} ({columns})", rows)
         result = chain.verify(target)
         if result.fault:
             raise StoreError(f"nothing was copied, because the chain is broken at {result.fault}")

@@ -2,29 +2,40 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from itertools import takewhile
 
 from policies.enforcement import DECISIONS
 from policies.language import Value
 from policies.report import rule_rates
-from state import alerts, audits, queue, spirit, tallies
+from state import alerts, audits, chain, queue, spirit, tallies, troubles
 from state.alarm import MEAN
 from state.database import Database, marks
+from state.records import Activity, Episode, EventRecord, Latency, Point, Standing, Usage
 
 POINTS = 240
-EVENT_KINDS = ("alarm", "recovery", "acknowledged", "reset", "policy", "model", "note")
+EVENTS_OF_A_KIND = 100
+EVENT_KINDS = (
+    *("alarm", "recovery", "alarm_withdrawn", "acknowledged", "reset"),
+    *("policy", "model", "note"),
+)
+_RECOUNTED_TURNS = 5000
+_SEARCHED_AUDITS = 300
 
 
-def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> dict[str, Any]:
+def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> Standing:
     memory, totals = audits.load_memory(db, agent), tallies.counts_of(db, agent)
     weights, baselines = spirit.weights_of(values), memory.alarm.baselines()
     levels = spirit.levels_of(memory.averages, weights)
     pending, waited = queue.backlog(db, agent, totals, now)
     decisions, outcomes = tallies.under(totals, "decision"), tallies.under(totals, "audits")
-    episode = memory.alarm.episode
+    latest = troubles.latest_decisions(db, agent, 10) if totals else []
+    last_at = latest and db.value("SELECT at FROM turns WHERE seq = ?", latest[0][0])
+    own_troubles = troubles.of_agent(db, agent)
     return {
         "name": agent,
         "turns": decisions.total(),
+        "last_turn": alerts.timestamp(last_at) if last_at else None,
+        "failed_in_a_row": len(list(takewhile(lambda turn: turn[1] == "failed", latest))),
         "audited": memory.audited,
         "pending": pending,
         "pending_seconds": waited,
@@ -38,12 +49,13 @@ def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> d
         "baseline": baselines.pop(MEAN, None),
         "baselines": baselines,
         "note": memory.note.text,
-        "alarm": episode
-        and alerts.with_dates(episode) | {"summary": alerts.describe_alarm(episode)},
+        "alarm": alerts.shown(memory.alarm.episode) if memory.alarm.episode else None,
         "effect": memory.effect.estimate(),
-        "failing_judges": alerts.failing_judges(db, agent),
+        "failing_judges": troubles.failing_judges(own_troubles),
+        "high_shares": [decision for decision in DECISIONS if decision in own_troubles],
         "decisions": {decision: decisions[decision] for decision in DECISIONS},
-        "judge_tokens": _tokens(totals),
+        "tokens": _tokens(totals, "agent"),
+        "judge_tokens": {judge: _tokens(totals, judge) for judge in ("will", "conscience")},
     }
 
 
@@ -56,31 +68,62 @@ def _overall(levels: dict[str, float], weights: dict[str, float]) -> float | Non
     )
 
 
-def _tokens(counts: tallies.Counts) -> dict[str, dict[str, int]]:
-    spent = tallies.under(counts, "tokens")
-    return {
-        j: {way: spent[f"{j}:{way}"] for way in ("input", "output")} for j in ("will", "conscience")
-    }
+def _tokens(counts: tallies.Counts, spender: str) -> Usage:
+    spent = tallies.under(counts, f"tokens:{spender}")
+    return {"input": spent["input"], "output": spent["output"]}
 
 
-def activity(db: Database, agent: str, since: float | None) -> dict[str, Any]:
+def exact_start(db: Database, since: float | None) -> tuple[float | None, range]:
+    """Where a range begins, and the turns of its first hour that came before that.
+
+    Tallies go by the hour, so those turns are counted off. If they are too many for that, the
+    range begins on the hour.
+    """
+    if not since:
+        return since, range(0)
+    hour = tallies.hour_of(since) * 3600
+    early = range(chain.first_seq_from(db, hour), chain.first_seq_from(db, since))
+    return (since, early) if len(early) <= _RECOUNTED_TURNS else (hour, range(0))
+
+
+def activity(db: Database, agent: str, since: float | None, early: range = range(0)) -> Activity:
     counts = tallies.counts_of(db, agent, since)
+    query = (
+        "SELECT decision, facts FROM turns "
+        f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ? AND seq < ?"
+    )
+    for decision, facts in (
+        db.run(query, agent, *DECISIONS, early.start, early.stop) if early and counts else ()
+    ):
+        own = tallies.turn_counts(decision, json.loads(facts))
+        tallies.add_to(counts, {name: -min(n, counts.get(name, 0)) for name, n in own.items()})
     decisions = tallies.under(counts, "decision")
-    report: dict[str, Any] = {
-        "since": since and alerts.timestamp(tallies.hour_of(since) * 3600),
+    rules, request_rules = (
+        {
+            name: rule_rates(tallies.under(counts, f"{section}:{name}"))
+            for name in dict.fromkeys(
+                key.rpartition(":")[0] for key in tallies.under(counts, section)
+            )
+        }
+        for section in ("rules", "request_rules")
+    )
+    latency = {stage: _latency(counts, stage) for stage in tallies.under(counts, "seconds")}
+    return {
+        "since": alerts.timestamp(since) if since else None,
         "turns": decisions.total(),
         "decisions": {decision: decisions[decision] for decision in DECISIONS},
-        "judge_tokens": _tokens(counts),
+        "tokens": _tokens(counts, "agent"),
+        "judge_tokens": {judge: _tokens(counts, judge) for judge in ("will", "conscience")},
         "judge_failures": dict(tallies.under(counts, "failures")),
-        "latency": {stage: _latency(counts, stage) for stage in tallies.under(counts, "seconds")},
+        "latency": {stage: found for stage, found in latency.items() if found["count"]},
+        "rules": rules,
+        "request_rules": request_rules,
+        "fixes": dict(tallies.under(counts, "fixes")),
+        "vetoes": int(counts.get("vetoes", 0)),
     }
-    for section in ("rules", "request_rules"):
-        names = dict.fromkeys(key.rpartition(":")[0] for key in tallies.under(counts, section))
-        report[section] = {n: rule_rates(tallies.under(counts, f"{section}:{n}")) for n in names}
-    return report
 
 
-def _latency(counts: tallies.Counts, stage: str) -> dict[str, Any]:
+def _latency(counts: tallies.Counts, stage: str) -> Latency:
     found, seen, buckets = tallies.under(counts, f"latency:{stage}"), 0, []
     for index, bound in enumerate(tallies.LATENCY_BOUNDS):
         seen += found[str(index)]
@@ -95,7 +138,7 @@ def _latency(counts: tallies.Counts, stage: str) -> dict[str, Any]:
 
 def series(
     db: Database, agent: str, values: Sequence[Value], since: float | None, points: int = POINTS
-) -> list[dict[str, Any]]:
+) -> list[Point]:
     """The latest audits, or an even sample of those from `since` on."""
     last = db.value("SELECT max(number) FROM audits WHERE agent = ?", agent)
     first = max(1, (last or 0) - points + 1)
@@ -113,20 +156,28 @@ def series(
         f"WHERE a.agent = ? AND a.number IN ({marks(numbers)}) ORDER BY a.number",
         *(agent, *numbers),
     )
-    weights, found = spirit.weights_of(values), []
-    for number, at, stored, turn_id in rows:
-        result = json.loads(stored)
-        point = {key: result[key] for key in ("coherence", "drift", "mean", "levels")}
-        place = {"audit": number, "at": alerts.timestamp(at), "turn": turn_id}
-        found.append(place | point | {"level": _overall(result["levels"], weights)})
-    return found
+    weights = spirit.weights_of(values)
+    return [
+        {
+            "audit": number,
+            "at": alerts.timestamp(at),
+            "turn": turn_id,
+            "coherence": (result := json.loads(stored))["coherence"],
+            "drift": result["drift"],
+            "mean": result["mean"],
+            "levels": result["levels"],
+            "level": _overall(result["levels"], weights),
+            "baselines": result.get("baselines", {}),
+        }
+        for number, at, stored, turn_id in rows
+    ]
 
 
-def events(db: Database, agent: str, since: float) -> list[dict[str, Any]]:
-    """The newest few of each kind, so that a restless note hides no alarm."""
+def events(db: Database, agent: str, since: float) -> list[EventRecord]:
+    """The newest of each kind, so that a restless note hides no alarm."""
     query = (
         "SELECT at, kind, detail FROM events WHERE agent = ? AND kind = ? AND at >= ? "
-        "ORDER BY at DESC LIMIT 12"
+        f"ORDER BY at DESC LIMIT {EVENTS_OF_A_KIND}"
     )
     rows = [row for kind in EVENT_KINDS for row in db.run(query, agent, kind, since)]
     return [
@@ -135,16 +186,38 @@ def events(db: Database, agent: str, since: float) -> list[dict[str, Any]]:
     ]
 
 
-def weakest_turns(db: Database, agent: str, names: Sequence[str], count: int = 5) -> list[int]:
-    """Of the latest 100 audits, those that scored lowest on `names`, or else overall."""
+def event_count(db: Database, agent: str, since: float) -> int:
     query = (
-        "SELECT seq, result FROM audits WHERE agent = ? AND number > 0 "
-        "ORDER BY number DESC LIMIT 100"
+        "SELECT count(*) FROM events "
+        f"WHERE agent = ? AND kind IN ({marks(EVENT_KINDS)}) AND at >= ?"
     )
+    return int(db.value(query, agent, *EVENT_KINDS, since))
+
+
+def weakest_turns(db: Database, agent: str, alarm: Episode | None) -> list[int]:
+    """Those that scored lowest: in an alarm on its values, from where each began to fall."""
+    query = "SELECT seq, result FROM audits WHERE agent = ? AND number >= ? ORDER BY number"
+    rows: dict[int, str] = dict(db.run(f"{query} DESC LIMIT 100", agent, 1))
+    for onset in [alarm, *alarm.get("onsets", {}).values()] if alarm else ():
+        rows |= dict(db.run(f"{query} LIMIT {_SEARCHED_AUDITS}", agent, onset["since_audit"]))
     ranked = []
-    for seq, stored in db.run(query, agent):
+    for seq, stored in rows.items():
         result = json.loads(stored)
-        own = [result["scores"][name] for name in names if name in result["scores"]]
+        own = [
+            result["scores"][n] for n in (alarm["values"] if alarm else ()) if n in result["scores"]
+        ]
         if min(result["scores"].values()) < 0.5 or (own and min(own) < 1):
-            ranked.append((sum(own) / len(own) if own else result["mean"], -seq))
-    return [-seq for _, seq in sorted(ranked)[:count]]
+            ranked.append((min(own) if own else result["mean"], result["mean"], -seq))
+    return [-seq for *_, seq in sorted(ranked)[: 12 if alarm else 5]]
+
+
+def spending(db: Database, agent: str, now: float) -> tuple[int, float, int]:
+    """Turns of the last minute and when the first of them was; and the tokens of this UTC day."""
+    [(count, first)] = db.run(
+        "SELECT count(*), min(seq) FROM turns "
+        f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ?",
+        *(agent, *DECISIONS, chain.first_seq_from(db, now - 60)),
+    )
+    tokens = _tokens(tallies.counts_of(db, agent, now - now % 86400), "agent")
+    oldest = db.value("SELECT at FROM turns WHERE seq = ?", first) if first else now
+    return count, oldest, tokens["input"] + tokens["output"]
