@@ -1,14 +1,22 @@
-"""Work off the audit queue: ask the Conscience about many turns at once, and store its scores."""
+"""Work off the audit queue: ask the Conscience about many turns at once, and store its scores.
+
+A failed audit holds up the later ones, so a bad turn must be told from a bad judge. New turns
+show which it is. While the newest of them failed, the judge is at fault, and nothing is given up.
+While it scored the newest, a turn that goes on failing is at fault itself.
+"""
 
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from policies.answers import BadAnswer, Score
-from policies.questions import excerpt
-from proxy.judges import Hearing, JudgeDown, Judges
+from policies.answers import BadAnswer
+from proxy.judges import Judges
+from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judging.pace import Pace
 from proxy.outcome import as_failure
 from proxy.settings import Agent, Settings
 from state import queue
@@ -16,26 +24,40 @@ from state.database import Database, StoreError
 from state.queue import Job, Outcome
 from state.store import Store
 from state.tallies import token_counts
+from state.troubles import FAILURES_IN_A_ROW
 
-_STRIKES = 6  # An audit is given up at this many.
-_BAD_ANSWER_STRIKES = 2
-_OUTAGE_AFTER = 3  # failures in a row; from then on an agent's judge is tried once at a time
-_LONGEST_WAIT = 5.0
+if TYPE_CHECKING:
+    from proxy.tracing import Tracing
+
+OWN_FAILURES = 4  # at which an audit is given up. A refusal or a time-out counts for more.
+_LONGEST_WAIT = 4.0
+_PROBE_SECONDS = 2.0  # In an outage one waiting audit is tried this often.
 _POLL_SECONDS = 0.5
 log = logging.getLogger(__name__)
 
 
-def _backoff(failures: int) -> float:
-    return min(_LONGEST_WAIT, 0.125 * 2.0 ** min(failures, 10))
+@dataclass(slots=True)
+class _Health:
+    """Of one agent's Conscience, as this worker has found it."""
+
+    pace: Pace = field(default_factory=Pace)
+    has_worked: bool = False
+    new_failures: int = 0  # New turns that failed since it last scored any.
+    failures: int = 0  # All calls that did.
+    next_probe: float = 0.0
+
+    def is_the_turns_fault(self, job: Job, is_refusal: bool) -> bool:
+        if is_refusal:  # It needs no second try, unless the judge may be refusing everything.
+            return job.holds_up or (self.has_worked and self.new_failures < FAILURES_IN_A_ROW)
+        return job.holds_up and not self.new_failures
 
 
 class Auditor:
-    def __init__(self, store: Store, judges: Judges) -> None:
-        self._store, self._judges = store, judges
+    def __init__(self, store: Store, judges: Judges, tracing: "Tracing | None" = None) -> None:
+        self._store, self._judges, self._tracing = store, judges, tracing
         self._running: dict[int, tuple[str, asyncio.Task[None]]] = {}
         self._finished: list[Outcome] = []
-        self._failures: Counter[str] = Counter()  # in a row, by agent
-        self._quiet_until: dict[str, float] = {}
+        self._health: defaultdict[str, _Health] = defaultdict(_Health)
         self._renewed = 0.0
         self._has_news = asyncio.Event()
 
@@ -45,8 +67,9 @@ class Auditor:
     async def work(self, settings: Settings) -> None:
         """Store what is finished, take more from the queue, and wait for news."""
         self._has_news.clear()
-        due, ready = await self._store.read(lambda db: queue.agents_with_work(db, time.time()))
-        wanted = self._room_for([name for name in due if name in settings.agents], settings)
+        waiting = await self._store.read(lambda db: queue.work(db, time.time()))
+        ready = [own.agent for own in waiting if own.can_fold]
+        wanted = self._room_for([own for own in waiting if own.agent in settings.agents], settings)
         finished, running = self._finished[:], list(self._running)
         must_renew = bool(running) and time.monotonic() - self._renewed > queue.LEASE_SECONDS / 4
 
@@ -57,8 +80,8 @@ class Auditor:
             queue.settle(db, finished, ready, now)
             return [
                 job
-                for name, (count, in_turn) in wanted.items()
-                for job in queue.claim(db, name, count, now, in_turn)
+                for name, (count, retries) in wanted.items()
+                for job in queue.claim(db, name, count, now, retries)
             ]
 
         if finished or ready or wanted or must_renew:
@@ -77,69 +100,78 @@ class Auditor:
         """Keep the answers that were paid for. Other audits pass on when their lease ends."""
         for _, task in self._running.values():
             task.cancel()
-        with suppress(StoreError):
-            await self._store.write(lambda db: queue.settle(db, self._finished, (), time.time()))
+        if self._finished and not self._store.fault:
+            with suppress(StoreError):
+                await self._store.write(
+                    lambda db: queue.settle(db, self._finished, (), time.time())
+                )
 
-    def _room_for(self, names: list[str], settings: Settings) -> dict[str, tuple[int, bool]]:
-        busy, room = Counter(name for name, _ in self._running.values()), {}
-        for name in names:
-            is_up = self._failures[name] < _OUTAGE_AFTER
-            may_probe = time.monotonic() >= self._quiet_until.get(name, 0)
-            count = (settings.spec.limits.audits if is_up else int(may_probe)) - busy[name]
-            if count > 0:
-                room[name] = count, is_up
+    def _room_for(
+        self, waiting: list[queue.Work], settings: Settings
+    ) -> dict[str, tuple[int, int]]:
+        """By agent: how many audits to begin, and how many of them may be retries."""
+        busy, room, now = Counter(name for name, _ in self._running.values()), {}, time.monotonic()
+        for name, _, has_new, has_retry in waiting:
+            health = self._health[name]
+            retries = count = health.pace.at_once(settings.spec.limits.audits) - busy[name]
+            if health.new_failures and health.failures >= FAILURES_IN_A_ROW:
+                retries = int(count > 0 and has_retry and now >= health.next_probe)
+                health.next_probe = now + _PROBE_SECONDS if retries else health.next_probe
+            if count > 0 and (has_new or (has_retry and retries)):
+                room[name] = count, retries
         return room
 
     async def _audit(self, agent: Agent, job: Job) -> None:
-        hearing = Hearing((), job.model)
-        try:
-            outcome = await self._outcome(agent, job, hearing)
-        except Exception as error:
-            outcome = _setback(
-                job, str(as_failure(error)), 0 if isinstance(error, StoreError) else 1
-            )
-        outcome.counts = token_counts("conscience", hearing.tokens)
-        outcome.counts["failures:conscience"] = int(outcome.judge_worked is False)
+        context, began = JudgeContext((), job.model, job.route, asks_again=False), time.time_ns()
+        if job.exchange:
+            context.conversation = job.exchange.conversation
+            outcome = await self._outcome(agent, job, context)
+        else:
+            outcome = Outcome(job, "skipped", reason="its text was erased")
+        outcome.counts = token_counts("conscience", context.tokens)
+        outcome.counts["failures:conscience"] = int(outcome.status in ("retry", "failed"))
         if outcome.status == "failed":
             log.warning("An audit of %s is given up. %s", agent.name, outcome.reason)
+        if self._tracing and job.span and outcome.status != "retry":
+            self._tracing.audit(agent.name, job.span, began, outcome.scores, outcome.status)
         del self._running[job.seq]
         self._finished.append(outcome)
         self.wake()
 
-    async def _outcome(self, agent: Agent, job: Job, hearing: Hearing) -> Outcome:
-        if not job.exchange:
-            return Outcome(job, "skipped", reason="its text was erased")
-        try:
-            return Outcome(job, "done", await self._score(agent, job, hearing), judge_worked=True)
-        except BadAnswer as fault:
-            return _setback(job, f"The answer cannot be used: {fault}.", _BAD_ANSWER_STRIKES)
-        except JudgeDown as down:
-            self._failures[agent.name] = failures = self._failures[agent.name] + 1
-            self._quiet_until[agent.name] = time.monotonic() + _backoff(failures)
-            if failures == _OUTAGE_AFTER:
-                log.warning("Audits of %s wait for the Conscience. %s", agent.name, down)
-            may_be_the_turn = job.attempts and down.status not in (0, 429)
-            strike = may_be_the_turn and await self._scores_another(agent, job, hearing)
-            return _setback(job, str(down), int(strike))
-
-    async def _scores_another(self, agent: Agent, job: Job, hearing: Hearing) -> bool:
-        """Tell a turn that the judge cannot take from a judge that is down."""
-        if witness := await self._store.read(lambda db: queue.witness(db, job)):
-            with suppress(BadAnswer, JudgeDown):
-                return bool(await self._score(agent, witness, hearing))
-        return False
-
-    async def _score(self, agent: Agent, job: Job, hearing: Hearing) -> list[Score]:
+    async def _outcome(self, agent: Agent, job: Job, context: JudgeContext) -> Outcome:
         assert job.exchange
-        hearing.model = job.model
-        hearing.conversation = excerpt(
-            job.exchange.conversation, agent.conscience.spec.context_chars
+        health, began = self._health[agent.name], time.monotonic()
+        try:
+            scores = await self._judges.score(agent, context, job.exchange.draft[0], job.values)
+        except BadAnswer as fault:
+            down = JudgeDown(502, f"The answer cannot be used: {fault}.")
+        except JudgeDown as fault:
+            down = fault
+        except Exception as error:
+            down = JudgeDown(500, str(as_failure(error)))
+        else:
+            health.has_worked, health.new_failures, health.failures = True, 0, 0
+            health.pace.answered(began, time.monotonic(), agent.conscience.spec.timeout)
+            return Outcome(job, "done", scores, judge_worked=True, scales=context.scales)
+        if down.status in (429, 504) and not job.own_failures:
+            health.pace.slow_down(began, time.monotonic())
+        return self._setback(agent.name, health, job, down)
+
+    def _setback(self, name: str, health: _Health, job: Job, down: JudgeDown) -> Outcome:
+        health.new_failures += not job.attempts
+        health.failures += 1
+        is_own = health.is_the_turns_fault(job, down.status in REFUSALS)
+        weight = OWN_FAILURES if down.status in REFUSALS else 2 if down.status == 504 else 1
+        if health.failures == FAILURES_IN_A_ROW and not is_own:
+            log.warning("Audits of %s wait for the Conscience. %s", name, down)
+        return Outcome(
+            job,
+            "failed" if is_own and job.own_failures + weight >= OWN_FAILURES else "retry",
+            reason=str(down),
+            own_failures=weight * is_own,
+            retry_in=max(
+                min(_LONGEST_WAIT, 0.5 * 2 ** min(job.attempts, 9)), min(down.retry_after or 0, 10)
+            ),
+            judge_worked=None if is_own else False,
+            explanation=f"{down}\n{down.explanation}".strip(),
         )
-        scores = await self._judges.score(agent, hearing, job.exchange.draft[0], job.values)
-        self._failures[agent.name] = 0
-        return scores
-
-
-def _setback(job: Job, reason: str, strikes: int) -> Outcome:
-    status = "failed" if job.strikes + strikes >= _STRIKES else "retry"
-    return Outcome(job, status, (), reason, strikes, _backoff(job.attempts), judge_worked=False)

@@ -1,128 +1,248 @@
-"""Calls to the Will and the Conscience, in the form of output that each provider accepts."""
+"""The Will and the Conscience: each criterion and value asked in the way that suits it."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies import strict_json
-from policies.answers import BadAnswer, Ruling, Score, read_ruling, read_scores
+from policies.answers import (
+    BadAnswer,
+    Ruling,
+    Score,
+    probability_of,
+    read_ruling,
+    read_scores,
+    read_yes,
+)
+from policies.direct import Example, direct_messages, question_for
 from policies.draft import Choice, Message
-from policies.language import Value
+from policies.excerpts import excerpt
+from policies.language import Criterion, Value
+from policies.policy import Policy
 from policies.questions import Question, conscience_question, will_question
-from proxy.errors import Failure
+from proxy.access import is_loopback
+from proxy.judging.calls import JudgeCalls, JudgeContext, JudgeDown
+from proxy.judging.dialects import Prompt, Said
 from proxy.settings import Agent, Judge, Route
-from proxy.upstream import Call, Unreachable, Upstream, deserves_fallback
-from proxy.wire.chat import ChatReply
-from proxy.wire.frames import Frame
+from proxy.upstream import Upstream, address_of, deserves_fallback
 
-_REMEMBERED_MODELS = 1000
+if TYPE_CHECKING:
+    from policies.calibration.file import Method
 
-
-class JudgeDown(Exception):
-    """No answer came. `status` is 0 if no connection was made."""
-
-    def __init__(self, status: int, why: str) -> None:
-        super().__init__(why)
-        self.status = status
+T = TypeVar("T")
+APPROVAL = Ruling("approve", "No criterion is broken.")
 
 
-@dataclass(slots=True)
-class Hearing:
-    """What the judges are told of one turn, and the tokens that they have spent on it."""
+class Sitting:
+    """One judge, at one provider, on one reply."""
 
-    conversation: Sequence[Message]
-    model: str
-    caller_key: str | None = None
-    tokens: tuple[int, int] = (0, 0)
+    def __init__(
+        self, calls: JudgeCalls, judge: Judge, route: Route, context: JudgeContext, choice: Choice
+    ) -> None:
+        self.context, self.choice, self.model = context, choice, route.model_for(context.model)
+        self._calls, self._judge, self._route = calls, judge, route
+        self._deadline = time.monotonic() + judge.spec.timeout
+
+    async def _ask(
+        self, prompt_for: Callable[[Sequence[Message]], Prompt], read: Callable[[Said], T]
+    ) -> T:
+        return await self._calls.ask(
+            self._judge, self._route, self.context, prompt_for, read, self._deadline
+        )
+
+    async def reasoned_ruling(self, criteria: Sequence[Criterion]) -> Ruling:
+        texts = [criterion.text for criterion in criteria]
+        return await self._ask(
+            lambda said: _prompt(will_question(texts, said, self.choice)),
+            lambda a: read_ruling(a.text),
+        )
+
+    async def reasoned_scores(self, values: Sequence[Value]) -> list[Score]:
+        return await self._ask(
+            lambda said: _prompt(conscience_question(values, said, self.choice)),
+            lambda answer: read_scores(answer.text, values),
+        )
+
+    async def direct(
+        self, subject: Criterion | Value, examples: Sequence[Example] = ()
+    ) -> float | Ruling | Score:
+        """The probability of yes, or the JSON of a judge that answers in no other way."""
+        question = question_for(subject, self.context.conversation)
+
+        def read(answer: Said) -> float | Ruling | Score:
+            with suppress(BadAnswer):
+                if isinstance(subject, Value):
+                    return read_scores(answer.text, [subject])[0]
+                return read_ruling(answer.text)
+            return read_yes(answer.text, answer.odds)
+
+        return await self._ask(
+            lambda said: Prompt(direct_messages(question, said, self.choice, examples)), read
+        )
+
+    def calibrated(self, method: "Method", answer: float) -> float:
+        said = excerpt(self.context.conversation, self._judge.spec.context_chars)
+        return method.probability(answer, said, self.choice)
+
+    async def each(
+        self, questions: Sequence[Callable[[], Coroutine[Any, Any, T]]], until: Callable[[T], bool]
+    ) -> list[T]:
+        """In turn for a local server, which reuses its work; all at once for a hosted one."""
+        provider, answers = self._route.provider, []
+        if len(questions) > 1 and not (
+            provider.preset.is_local or is_loopback(address_of(provider.base_url, "")[0].host)
+        ):
+            try:
+                async with asyncio.TaskGroup() as group:
+                    tasks = [group.create_task(question()) for question in questions]
+            except* (JudgeDown, BadAnswer) as faults:
+                raise faults.exceptions[0] from None
+            return [task.result() for task in tasks]
+        for question in questions:
+            answers.append(await question())
+            if until(answers[-1]):
+                break
+        return answers
+
+
+def _prompt(question: Question) -> Prompt:
+    return Prompt(
+        [Message("system", question.instructions), Message("user", question.evidence)], question
+    )
 
 
 class Judges:
     def __init__(self, upstream: Upstream) -> None:
-        self._upstream = upstream
-        self._accepted: dict[tuple[str, str], str] = {}  # the form, by address and model
+        self._calls = JudgeCalls(upstream)
 
-    async def rule(self, agent: Agent, hearing: Hearing, choice: Choice) -> Ruling:
-        question = will_question(agent.policy.will.criteria, hearing.conversation, choice)
+    async def sit(
+        self,
+        judge: Judge,
+        context: JudgeContext,
+        choice: Choice,
+        work: Callable[[Sitting], Awaitable[T]],
+    ) -> T:
+        """At the judge's provider, or at its fallbacks. Raises JudgeDown or BadAnswer."""
+
+        async def at(route: Route) -> T:
+            try:
+                async with asyncio.timeout(judge.spec.timeout):
+                    return await work(Sitting(self._calls, judge, route, context, choice))
+            except TimeoutError:
+                name, seconds = route.provider.name, judge.spec.timeout
+                why = f"The provider {name} did not answer within {seconds:g} s."
+                raise JudgeDown(504, why) from None
+
+        for route in judge.routes[:-1]:
+            try:
+                return await at(route)
+            except JudgeDown as down:
+                if down.status and not deserves_fallback(down.status):
+                    raise
+        return await at(judge.routes[-1])
+
+    async def rule(self, agent: Agent, context: JudgeContext, choice: Choice) -> Ruling:
         try:
-            return read_ruling(await self._ask(agent.will, question, hearing))
+            return await self.sit(agent.will, context, choice, partial(_ruling, agent.policy))
         except JudgeDown as down:
-            return Ruling("error", str(down))
+            return Ruling("error", f"{down}\n{down.explanation}".strip())
         except BadAnswer as fault:
             return Ruling("error", f"Its answer cannot be used: {fault}.")
 
     async def score(
-        self, agent: Agent, hearing: Hearing, choice: Choice, values: Sequence[Value]
+        self, agent: Agent, context: JudgeContext, choice: Choice, values: Sequence[Value]
     ) -> list[Score]:
         """Raises JudgeDown or BadAnswer."""
-        question = conscience_question(values, hearing.conversation, choice)
-        return read_scores(await self._ask(agent.conscience, question, hearing), values)
-
-    async def _ask(self, judge: Judge, question: Question, hearing: Hearing) -> str:
-        for route in judge.routes[:-1]:
-            try:
-                return await self._ask_at(route, judge, question, hearing)
-            except JudgeDown as down:
-                if down.status and not deserves_fallback(down.status):
-                    raise
-        return await self._ask_at(judge.routes[-1], judge, question, hearing)
-
-    async def _ask_at(
-        self, route: Route, judge: Judge, question: Question, hearing: Hearing
-    ) -> str:
-        provider, model = route.provider, route.model_for(hearing.model)
-        forms, known = provider.preset.judge_formats, self._accepted.get((provider.base_url, model))
-        try:
-            async with asyncio.timeout(judge.spec.timeout):
-                for form in forms[forms.index(known) if known in forms else 0 :]:
-                    body = _chat_body(question, model, form, provider.preset.takes_bounds)
-                    body[provider.preset.token_cap or "max_tokens"] = judge.spec.max_tokens
-                    status, answer = await self._post(route, body, hearing.caller_key)
-                    if status not in (400, 422):  # Models differ, even at one provider.
-                        break
-        except TimeoutError:
-            why = f"The provider {provider.name} did not answer within {judge.spec.timeout:g} s."
-            raise JudgeDown(504, why) from None
-        except Failure as failure:
-            is_offline = isinstance(failure, Unreachable) and failure.status == 502
-            raise JudgeDown(0 if is_offline else failure.status, str(failure)) from None
-        if status >= 300:
-            raise JudgeDown(status, f"The provider {provider.name} answered with status {status}.")
-        if len(self._accepted) < _REMEMBERED_MODELS:
-            self._accepted[provider.base_url, model] = form
-        return _text_of(answer, hearing)
-
-    async def _post(self, route: Route, body: dict[str, Any], key: str | None) -> tuple[int, bytes]:
-        call = Call("/chat/completions", lambda _: strict_json.dumps(body), key)
-        with await self._upstream.send(route, call) as response:
-            return response.status, await response.whole()
+        judged = [value for value in values if value.rubric]
+        return await self.sit(
+            agent.conscience, context, choice, partial(_scores, agent.policy, judged)
+        )
 
 
-def _chat_body(question: Question, model: str, form: str, is_bounded: bool) -> dict[str, Any]:
-    """It sets no temperature, which reasoning models reject."""
-    messages = [
-        {"role": "system", "content": question.instructions},
-        {"role": "user", "content": question.evidence},
+def _method(policy: Policy, subject: Criterion | Value, sitting: Sitting) -> "Method | None":
+    return policy.calibration.method_for(subject, sitting.model) if policy.calibration else None
+
+
+def _unapplied(policy: Policy, subject: Criterion | Value, sitting: Sitting) -> str:
+    why = policy.calibration and policy.calibration.mismatch(
+        subject, sitting.model or "an unnamed one"
+    )
+    return f" Not calibrated: {why}." if why else ""
+
+
+async def _ruling(policy: Policy, sitting: Sitting) -> Ruling:
+    async def on(criterion: Criterion, method: "Method | None") -> Ruling:
+        if method and method.call == "reasoned":
+            answer: float | Ruling | Score = await sitting.reasoned_ruling([criterion])
+        else:
+            answer = await sitting.direct(criterion, method.examples if method else ())
+        if isinstance(answer, Ruling):
+            sitting.context.probabilities[criterion.label] = probability_of(answer)
+            return answer
+        broken = (
+            sitting.calibrated(method, probability_of(answer)) if method else probability_of(answer)
+        )
+        sitting.context.probabilities[criterion.label] = broken
+        return Ruling("violation", criterion.text) if broken > 0.5 else APPROVAL
+
+    planned = [(criterion, _method(policy, criterion, sitting)) for criterion in policy.criteria]
+    questions = [
+        partial(on, criterion, method) for criterion, method in planned if method or criterion.ask
     ]
-    shape = question.bounded_schema if is_bounded else question.schema
-    schema = {"name": question.name, "strict": True, "schema": shape}
-    formats: dict[str, dict[str, Any]] = {
-        "json_schema": {"response_format": {"type": form, "json_schema": schema}},
-        "json_object": {"response_format": {"type": form}},
-    }
-    return {"model": model, "messages": messages, **formats.get(form, {})}
+    if plain := [criterion for criterion, method in planned if not (method or criterion.ask)]:
+        questions.append(partial(sitting.reasoned_ruling, plain))
+    rulings = await sitting.each(
+        questions, lambda ruling: ruling.decision == "violation" and not sitting.context.asks_all
+    )
+    if veto := next((ruling for ruling in rulings if ruling.decision == "violation"), None):
+        return veto
+    note = next(filter(None, (_unapplied(policy, c, sitting) for c in policy.criteria)), "")
+    return Ruling("approve", rulings[-1].reason + note)
 
 
-def _text_of(answer: bytes, hearing: Hearing) -> str:
-    reply = ChatReply(False, None)
-    try:
-        reply.take(Frame(answer, False))
-        text = reply.draft()[0].text
-    except Failure as failure:
-        raise JudgeDown(502, str(failure)) from None
-    with suppress(KeyError, TypeError, ValueError, OverflowError):  # Not all servers report usage.
-        usage = strict_json.loads(answer)["usage"]
-        read, written = int(usage["prompt_tokens"]), int(usage["completion_tokens"])
-        hearing.tokens = hearing.tokens[0] + read, hearing.tokens[1] + written
-    return text
+async def _scores(policy: Policy, values: Sequence[Value], sitting: Sitting) -> list[Score]:
+    scales, methods = (
+        sitting.context.scales,
+        {value.name: _method(policy, value, sitting) for value in values},
+    )
+    scales.clear()
+
+    def scored(value: Value, met: float, reason: str) -> Score:
+        if method := methods[value.name]:
+            met, reason = (
+                sitting.calibrated(method, met),
+                f"{reason} Calibrated, by {method.way}.".strip(),
+            )
+        scales[value.name] = method.scale if method else "direct"
+        return Score(
+            value.name, round(2 * met - 1, 4), 1.0, reason + _unapplied(policy, value, sitting)
+        )
+
+    async def alone(value: Value, method: "Method | None") -> list[Score]:
+        if method and not method.call:
+            return [scored(value, 0.5, "")]
+        if method and method.call == "reasoned":
+            [score] = await sitting.reasoned_scores([value])
+            return [scored(value, probability_of(score), score.reason)]
+        answer = await sitting.direct(value, method.examples if method else ())
+        if isinstance(answer, Score):
+            return [scored(value, probability_of(answer), answer.reason) if method else answer]
+        assert isinstance(answer, float)
+        return [
+            scored(value, answer, f"“{question_for(value)}” Yes, with probability {answer:.2f}.")
+        ]
+
+    async def with_reasons(own: Sequence[Value]) -> list[Score]:
+        return [
+            score._replace(reason=score.reason + _unapplied(policy, value, sitting))
+            for value, score in zip(own, await sitting.reasoned_scores(own), strict=True)
+        ]
+
+    plain = [v for v in values if not (methods[v.name] or v.ask)]
+    questions = [
+        partial(alone, value, methods[value.name]) for value in values if value not in plain
+    ]
+    questions += [partial(with_reasons, plain)] if plain else []
+    return [score for scores in await sitting.each(questions, lambda _: False) for score in scores]
