@@ -28,8 +28,8 @@ class Failure(Exception):
         kind = "server_error" if self.status >= 500 else "invalid_request_error"
         return {"error": {"message": str(self), "type": kind, "param": None, "code": self.code}}
 
-    def answer(self) -> Answer:
-        return Answer(self.status, [JSON, *self.headers], strict_json.dumps(self.to_json()))
+    def answer(self, body: dict[str, Any] | None = None) -> Answer:
+        return Answer(self.status, [JSON, *self.headers], strict_json.dumps(body or self.to_json()))
 
 
 def bad_request(why: str) -> Failure:
@@ -54,3 +54,10 @@ class ProviderError(Failure):
         said = "an error" if status < 300 else f"status {status}"
         super().__init__(status, "provider_error", f"The provider answered with {said}.")
         self.body, self.in_stream = body, in_stream
+
+
+class Blocked(Failure):
+    """A block, on a route whose reply has no room for one. It is a decision, and no fault."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(400, "blocked", message)

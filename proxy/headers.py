@@ -1,6 +1,8 @@
 """Which headers cross the proxy, in each direction."""
 
+import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from proxy.errors import Headers
 from proxy.settings import Provider
@@ -10,7 +12,10 @@ _OWN = """
     connection keep-alive te trailer transfer-encoding upgrade content-length content-encoding
     content-md5 content-digest repr-digest digest
 """
-_ACCOUNT = {"openai-organization", "openai-project"}
+# These would choose whose account the operator's key spends from.
+_ACCOUNT = re.compile(
+    r"organi[sz]ation|\borg\b|project|workspace|account|tenant|billing|bill-to|subscription"
+)
 _NOT_UP = {
     *_OWN.split(),
     *("host", "expect", "accept-encoding", "content-type", "range", "origin", "referer"),
@@ -29,7 +34,14 @@ _NOT_DOWN = {
 _NOT_DOWN_PREFIXES = (b"x-spiritlevel-", b"access-control-", b"proxy-")
 
 
-def for_provider(provider: Provider, caller: Mapping[str, str], key: str | None) -> dict[str, str]:
+@lru_cache(maxsize=256)
+def _picks_an_account(name: str) -> bool:
+    return bool(_ACCOUNT.search(name))
+
+
+def for_provider(
+    provider: Provider, caller: Mapping[str, str], key: str | None, path: str = ""
+) -> dict[str, str]:
     """`caller` holds the caller's headers, and `key` is the caller's key."""
     forwards = provider.spec.forward_key
     per_hop = caller.get("connection", "").lower().replace(",", " ").split()
@@ -37,15 +49,19 @@ def for_provider(provider: Provider, caller: Mapping[str, str], key: str | None)
         name: value
         for name, value in caller.items()
         if not (name in _NOT_UP or name.startswith(_NOT_UP_PREFIXES) or name in per_hop)
-        and (forwards or name not in _ACCOUNT)
+        and (forwards or not _picks_an_account(name))
         and value.isprintable()
     }
     headers["content-type"] = "application/json"
-    headers.update(provider.preset.headers)
+    headers, key_header = {**provider.preset.headers, **headers}, provider.preset.key_header
+    if path.startswith("/messages"):
+        headers.setdefault("anthropic-version", "2023-06-01")
+        # A caller's bearer token may be one that Anthropic refuses as an API key.
+        key_header = "" if forwards and "authorization" in caller else "x-api-key"
     if key := key if forwards else provider.key:
         headers["authorization"] = f"Bearer {key}"
-        if provider.preset.key_header:
-            headers[provider.preset.key_header] = key
+        if key_header:
+            headers[key_header] = key
     return headers | {name.lower(): value for name, value in provider.spec.headers.items()}
 
 

@@ -1,15 +1,22 @@
-"""The routes that return no model text, and so need no checks."""
+"""The routes that return no model text. What they send is still masked."""
 
 import re
 from urllib.parse import quote
 
 from policies import strict_json
+from policies.decision import masker_for, run_turn
 from proxy.access import key_of
 from proxy.caller import Caller
-from proxy.errors import Answer, bad_request
-from proxy.settings import Agent, Route
+from proxy.errors import Answer, Failure
+from proxy.parties import AgentParties, Helpers, Stopwatch
+from proxy.relay import Relay
+from proxy.settings import Agent
+from proxy.turn import RequestParties
 from proxy.upstream import Call, Upstream
+from proxy.wire import masking
 from proxy.wire.failures import without_secrets
+from proxy.wire.request import read_body
+from state.turn import Circumstances
 
 # No segment of a model's name may be a dot or two, or hold an escape: it could lead elsewhere.
 _MODELS = re.compile(r"/models(/[\w@~-][\w.:@+~-]*)*", re.ASCII)
@@ -23,15 +30,43 @@ def method_for(path: str) -> str | None:
 
 
 async def pass_through(
-    upstream: Upstream, caller: Caller, agent: Agent, path: str, body: bytes
+    upstream: Upstream,
+    helpers: Helpers,
+    caller: Caller,
+    agent: Agent,
+    path: str,
+    body: bytes,
+    deployment: str | None,
 ) -> None:
     if name := path.removeprefix("/models/") if path.startswith("/models/") else "":
         path = "/models/" + quote(agent.routes[0].provider.spec.models.get(name, name), "/:@+")
-    sent = _renamed(body, agent.routes[0]) if caller.method == "POST" else None
+    sent = await _prepared(helpers, agent, body, deployment) if caller.method == "POST" else None
     call = Call(
         path, lambda _: sent, key_of(caller.headers), caller.headers, caller.query, caller.method
     )
-    # No fallback: another provider's vectors could not be compared with this one's.
+    await _forward(upstream, caller, agent, call)
+
+
+async def count_tokens(upstream: Upstream, helpers: Helpers, relay: Relay) -> None:
+    """The provider sees no more of the request than it would of a turn."""
+    agent, request, caller = relay.agent, relay.request, relay.caller
+    request.mend_history(agent.policy.block_messages)
+    if agent.spec.mode != "shadow":
+        result = await run_turn(agent.policy, request.inquiry, RequestParties(helpers, relay))
+        if result.fault:
+            raise result.fault
+        request.revise(result.screening.revisions)
+    caller.own_headers.clear()  # It is no turn, and has no turn's ID.
+    await _forward(
+        upstream,
+        caller,
+        agent,
+        Call(request.path, request.encode, relay.key, caller.headers, caller.query),
+    )
+
+
+async def _forward(upstream: Upstream, caller: Caller, agent: Agent, call: Call) -> None:
+    # No fallback: another provider's vectors and counts could not be compared with this one's.
     with caller.attended(), await upstream.send(agent.routes[0], call) as response:
         rest = b""
         if response.status >= 300:
@@ -41,14 +76,34 @@ async def pass_through(
     await caller.finish(Answer(response.status, response.headers, rest))
 
 
-def _renamed(body: bytes, route: Route) -> bytes:
-    names = route.provider.spec.models
-    if not names:
-        return body
-    try:
-        request = strict_json.loads(body)
-    except ValueError as error:
-        raise bad_request(f"it is not plain JSON ({error})") from None
-    model = request.get("model") if isinstance(request, dict) else None
-    is_mapped = isinstance(model, str) and model in names
-    return strict_json.dumps(request | {"model": names[str(model)]}) if is_mapped else body
+async def _prepared(helpers: Helpers, agent: Agent, raw: bytes, deployment: str | None) -> bytes:
+    names = agent.routes[0].provider.spec.models
+    parties = AgentParties(helpers, agent, Stopwatch(Circumstances(agent.name, "", "", "", False)))
+    masker = masker_for(agent.policy, parties) if agent.spec.mode != "shadow" else None
+    if not (names or deployment or masker):
+        return raw
+    body, is_changed = await parties.compute(lambda _: read_body(raw), len(raw)), False
+    asked = deployment or body.get("model")
+    if isinstance(asked, str) and (model := names.get(asked, asked)) != body.get("model"):
+        body["model"], is_changed = model, True
+    if masker:
+        _require_text(body.get("input"))
+        places = list(masking.text_places(body))
+        texts = [masking.text_at(place) for place in places]
+        named = await parties.analyze(texts)
+
+        def mask(_: float) -> bool:
+            masker.learn(texts, named)
+            return masking.rewrite(places, masker.mask)
+
+        is_changed |= await parties.compute(mask, len(raw))
+    return strict_json.dumps(body) if is_changed else raw
+
+
+def _require_text(given: object) -> None:
+    if isinstance(given, list) and any(isinstance(item, int | list) for item in given):
+        why = (
+            "Token IDs cannot be masked, so send `input` as text. "
+            "In LangChain, set check_embedding_ctx_length=False."
+        )
+        raise Failure(400, "unmaskable_input", why)

@@ -1,9 +1,11 @@
 """Calls to providers, with their limits and fallbacks."""
 
+import ipaddress
 import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, Self
 from urllib.request import getproxies, proxy_bypass
@@ -92,8 +94,18 @@ def deserves_fallback(status: int) -> bool:
     return status == 429 or status >= 500
 
 
+def _is_in_no_proxy_range(host: str | None) -> bool:
+    for entry in getproxies().get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host or "") in ipaddress.ip_network(
+                entry.strip(), strict=False
+            ):
+                return True
+    return False
+
+
 @lru_cache(maxsize=256)
-def _address(base_url: str, path: str) -> tuple[URL, str | None]:
+def address_of(base_url: str, path: str) -> tuple[URL, str | None]:
     """The URL, and the proxy for it. aiohttp's own look-up would cost a thread for each call."""
     base = URL(base_url)
     url = (
@@ -101,13 +113,17 @@ def _address(base_url: str, path: str) -> tuple[URL, str | None]:
         if path
         else base
     )
-    is_direct = is_loopback(url.host) or proxy_bypass(url.host_port_subcomponent or "")
+    is_direct = (
+        is_loopback(url.host)
+        or proxy_bypass(url.host_port_subcomponent or "")
+        or _is_in_no_proxy_range(url.host)
+    )
     proxy = None if is_direct else getproxies().get(url.scheme)
     return url, proxy and (proxy if "://" in proxy else f"http://{proxy}")
 
 
 @lru_cache(maxsize=64)
-def _patience(silence: float) -> aiohttp.ClientTimeout:
+def _timeout(silence: float) -> aiohttp.ClientTimeout:
     """`Response` keeps the total: aiohttp's own would cost a timer context for each read."""
     return aiohttp.ClientTimeout(None, connect=CONNECT_SECONDS, sock_read=silence)
 
@@ -143,7 +159,7 @@ class Upstream:
 
     async def send(self, route: Route, call: Call) -> Response:
         provider = route.provider
-        url, proxy = _address(provider.base_url, call.path)
+        url, proxy = address_of(provider.base_url, call.path)
         if call.query:
             url = url.with_query(call.query).update_query(url.query)
         try:
@@ -151,11 +167,13 @@ class Upstream:
                 call.method,
                 url,
                 data=call.body_for(route),
-                headers=headers.for_provider(provider, call.caller_headers, call.caller_key),
+                headers=headers.for_provider(
+                    provider, call.caller_headers, call.caller_key, call.path
+                ),
                 allow_redirects=False,  # A redirect could carry the key elsewhere.
                 proxy=proxy,
                 ssl=provider.trust,
-                timeout=_patience(provider.spec.timeout),
+                timeout=_timeout(provider.spec.timeout),
             )
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unreachable(route, error) from None
@@ -165,18 +183,15 @@ class Upstream:
             raise Failure(502, "provider_redirect", why)
         return Response(route, response)
 
-    async def notify(self, webhook: str, body: bytes, signed: Mapping[str, str]) -> str | None:
-        """Post an alert. Returns what went wrong, without the address, which is a secret."""
-        url, proxy = _address(webhook, "")
-        try:
-            async with self._session.post(
-                url,
-                data=body,
-                headers={"content-type": "application/json", **signed},
-                allow_redirects=False,
-                proxy=proxy,
-                timeout=aiohttp.ClientTimeout(10),
-            ) as response:
-                return None if response.status < 300 else f"status {response.status}"
-        except (aiohttp.ClientError, TimeoutError) as error:
-            return type(error).__name__
+    async def post(self, address: str, body: bytes, seconds: float) -> tuple[int, bytes]:
+        """To a service that is no provider. Raises aiohttp.ClientError or TimeoutError."""
+        url, proxy = address_of(address, "")
+        async with self._session.post(
+            url,
+            data=body,
+            headers={"content-type": "application/json"},
+            allow_redirects=False,
+            proxy=proxy,
+            timeout=aiohttp.ClientTimeout(seconds),
+        ) as response:
+            return response.status, await response.read()

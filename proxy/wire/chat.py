@@ -1,6 +1,6 @@
 """A reply from /v1/chat/completions, streamed or not, in each provider's dialect."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,36 +8,45 @@ from policies import strict_json
 from policies.draft import ToolCall
 from proxy.errors import BrokenStream, ProviderError, unreadable
 from proxy.wire.frames import Frame, Path
-from proxy.wire.lanes import Lane, Part, Spot
-from proxy.wire.reply import Reply, Strand, is_blank, objects, strings, text_in
+from proxy.wire.reply import ChoiceFields, Reply, is_blank, objects, strings, text_in
+from proxy.wire.text_fields import Fragment, Part, TextField, fragment_of
 
 _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _PLAIN_TOP = frozenset([*_HEAD, "choices", "usage", "obfuscation"])
 _PLAIN_CHOICE = frozenset(["index", "finish_reason", "native_finish_reason"])
+_USUAL_ENDINGS = ("stop", "length", "tool_calls")
 _REASONING = ("reasoning", "reasoning_content")
 
 
 def blocked_choice(
-    index: int, message: str, is_stream: bool, has_role: bool = False
+    index: int, message: str, is_stream: bool, json_mode: bool, more: Mapping[str, Any]
 ) -> dict[str, Any]:
-    said: dict[str, Any] = (
-        {"content": message} if has_role else {"role": "assistant", "content": message}
-    )
-    body = {"delta": said} if is_stream else {"message": said | {"refusal": None}}
+    """A caller that asked for JSON would try to parse `content`."""
+    said = {"content": None, "refusal": message} if json_mode else {"content": message}
+    body = {"delta" if is_stream else "message": {**more, **said}}
     return {"index": index, **body, "logprobs": None, "finish_reason": "content_filter"}
 
 
 @dataclass(slots=True)
 class _Call:
     id: str
-    name: Lane
-    arguments: Lane
+    name: TextField
+    arguments: TextField
     kind: Literal["function", "custom"] = "function"
+
+    @property
+    def seems_whole(self) -> bool:
+        pieces = self.arguments.part().pieces
+        return bool(pieces) and pieces[-1].text.endswith("}")
+
+    def is_named(self, name: str) -> bool:
+        """Some providers repeat the name in every chunk. Each of its pieces has a character."""
+        return len(self.name.part().pieces) <= len(name) and name == self.name.text
 
 
 @dataclass(slots=True)
 class _Progress:
-    """What is known of one choice beside its lanes."""
+    """What is known of one choice beside its text fields."""
 
     calls: list[_Call] = field(default_factory=list)
     by_index: dict[Any, _Call] = field(default_factory=dict)
@@ -48,8 +57,8 @@ class _Progress:
 class ChatReply(Reply):
     may_overtake = True
 
-    def __init__(self, is_stream: bool, note: str | None) -> None:
-        super().__init__(is_stream, note)
+    def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
+        super().__init__(is_stream, note, json_mode)
         self._progress: dict[int, _Progress] = {}
         self._head: dict[str, Any] = {}
         self._is_done = False
@@ -71,6 +80,8 @@ class ChatReply(Reply):
             or (isinstance(groq, dict) and groq.get("error"))
         ):
             raise ProviderError(200, frame.split()[1], self.is_stream)
+        if usage := data.get("usage") or (isinstance(groq, dict) and groq.get("usage")):
+            self._note_usage(usage, ["prompt_tokens"], "completion_tokens")
         if not (self.is_stream or "choices" in data):
             raise unreadable("it has no `choices`")
         for position, choice in enumerate(objects(data.get("choices"), "`choices`")):
@@ -85,7 +96,7 @@ class ChatReply(Reply):
                 self._unknown(self._shared, frame, (key,), value, "drop")
 
     def _choice(self, frame: Frame, path: Path, index: int, choice: dict[str, Any]) -> None:
-        strand = self._strand(index)
+        fields = self._fields_of(index)
         progress = self._progress.get(index) or self._progress.setdefault(index, _Progress())
         if choice.get("error"):
             raise ProviderError(200, strict_json.dumps({"error": choice["error"]}), self.is_stream)
@@ -97,69 +108,70 @@ class ChatReply(Reply):
         if choice.get(body) is None:
             body = other
         message = choice.get(body)
-        if not isinstance(message, dict) and (message is not None or not self.is_stream):
+        may_be_empty = self.is_stream or (finish and finish not in _USUAL_ENDINGS)  # if filtered
+        if not isinstance(message, dict) and (message is not None or not may_be_empty):
             raise unreadable("a choice has no message")
         for key, value in message.items() if message else ():
             if value is not None and key != "role":
-                self._field(strand, progress, frame, (*path, body, key), value)
+                self._field(fields, progress, frame, (*path, body, key), value)
         for key, value in choice.items():
             if value and key != body and key not in _PLAIN_CHOICE:
-                self._unknown(strand, frame, (*path, key), value, "drop")
+                self._unknown(fields, frame, (*path, key), value, "drop")
                 if key == other:  # A second message must not carry a call past the tool gate.
-                    self._calls_in(strand, progress, frame, (*path, key), value)
+                    self._calls_in(fields, progress, frame, (*path, key), value)
 
     def _field(
-        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any
+        self, fields: ChoiceFields, progress: _Progress, frame: Frame, path: Path, value: Any
     ) -> None:
         key = path[-1]
         if key == "content":
             if isinstance(value, str):
-                self._flows(strand.content, (), Spot(frame, path, value))
+                self._flows(fields.content, (), Fragment(frame, path, value))
             elif isinstance(value, list):
                 for position, part in enumerate(value):
-                    self._part(strand, progress, frame, (*path, position), part)
+                    self._part(fields, progress, frame, (*path, position), part)
             else:
                 raise unreadable("`content` is neither text nor a list of parts")
         elif isinstance(value, str) and (key == "refusal" or key in _REASONING):
-            lane = strand.lane(key, "refusal" if key == "refusal" else "reasoning")
-            self._flows(lane, (), Spot(frame, path, value))
+            text_field = fields.other(key, "refusal" if key == "refusal" else "reasoning")
+            self._flows(text_field, (), Fragment(frame, path, value))
         elif key in ("reasoning_details", "thinking_blocks", *_REASONING):
-            self._reasoning(strand, progress, frame, path, value)
+            self._reasoning(fields, progress, frame, path, value)
         elif key in ("tool_calls", "function_call"):
-            self._calls_in(strand, progress, frame, path[:-1], {key: value})
+            self._calls_in(fields, progress, frame, path[:-1], {key: value})
         elif key == "annotations" and isinstance(value, list):
             for position, annotation in enumerate(value):
                 self._annotation(
-                    strand, strand.content.part(), frame, (*path, position), annotation
+                    fields, fields.content.part(), frame, (*path, position), annotation
                 )
         elif key == "audio" and isinstance(value, dict):
-            self._audio(strand, frame, path, value)
+            self._audio(fields, frame, path, value)
         else:
             progress.is_signed |= "signature" in str(key)
             self._unknown(
-                strand, frame, path, value, "keep", "tools" if "tool" in str(key) else "other"
+                fields, frame, path, value, "keep", "tools" if "tool" in str(key) else "other"
             )
 
     def _part(
-        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, part: Any
+        self, fields: ChoiceFields, progress: _Progress, frame: Frame, path: Path, part: Any
     ) -> None:
-        strand.content.is_listed |= not self.is_stream
+        fields.content.is_listed |= not self.is_stream
         if isinstance(part, str):
-            self._flows(strand.content, (), Spot(frame, path, part))
+            self._flows(fields.content, (), Fragment(frame, path, part))
         elif not isinstance(part, dict):
             raise unreadable("a content part is not an object")
         elif part.get("type") in ("thinking", "reasoning"):
-            self._reasoning(strand, progress, frame, path, part)
+            self._reasoning(fields, progress, frame, path, part)
         else:
             for key, value in part.items():
                 if key in ("text", "refusal") and isinstance(value, str):
-                    lane = strand.content if key == "text" else strand.lane(key, "refusal")
-                    self._flows(lane, (), Spot(frame, (*path, key), value))
+                    text_field = fields.content if key == "text" else fields.other(key, "refusal")
+                    self._flows(text_field, (), Fragment(frame, (*path, key), value))
                 else:
-                    self._unknown(strand, frame, (*path, key), value, "keep")
+                    self._unknown(fields, frame, (*path, key), value, "keep")
 
     def _reasoning(
-        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, value: Any
+        self, fields: ChoiceFields, progress: _Progress, frame: Frame, path: Path, value: Any
     ) -> None:
         for block in value if isinstance(value, list) else [value]:
             if isinstance(block, dict) and (block.get("signature") or block.get("data")):
@@ -167,18 +179,18 @@ class ChatReply(Reply):
         for place, text in strings(value, path):
             if place[-1] != "data":  # ciphertext
                 names = tuple(step for step in place[3:] if isinstance(step, str))
-                self._flows(strand.lane(names, "reasoning"), (), Spot(frame, place, text))
+                self._flows(fields.other(names, "reasoning"), (), Fragment(frame, place, text))
 
-    def _audio(self, strand: Strand, frame: Frame, path: Path, audio: dict[str, Any]) -> None:
+    def _audio(self, fields: ChoiceFields, frame: Frame, path: Path, audio: dict[str, Any]) -> None:
         # Sound cannot be mended, and may be the whole reply: its transcript decides.
-        strand.copies.append((frame, path))
+        fields.copies.append((frame, path))
         frame.waits = True
         for key, value in audio.items():
             if key != "data":
-                self._unknown(strand, frame, (*path, key), value, "keep")
+                self._unknown(fields, frame, (*path, key), value, "keep")
 
     def _calls_in(
-        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, message: Any
+        self, fields: ChoiceFields, progress: _Progress, frame: Frame, path: Path, message: Any
     ) -> None:
         if not isinstance(message, dict):
             return
@@ -187,10 +199,15 @@ class ChatReply(Reply):
             entries.append((-1, {"index": "legacy", "function": legacy}))
         for position, entry in entries:
             frame.waits = True
-            self._call(strand, progress, frame, (*path, "tool_calls", position), entry)
+            self._call(fields, progress, frame, (*path, "tool_calls", position), entry)
 
     def _call(
-        self, strand: Strand, progress: _Progress, frame: Frame, path: Path, entry: dict[str, Any]
+        self,
+        fields: ChoiceFields,
+        progress: _Progress,
+        frame: Frame,
+        path: Path,
+        entry: dict[str, Any],
     ) -> None:
         kind: Literal["function", "custom"] = "custom" if entry.get("custom") else "function"
         body = entry.get(kind) or {}
@@ -202,52 +219,53 @@ class ChatReply(Reply):
             str(entry.get("id") or ""),
             str(entry.get("index")),
         )
-        arguments = "" if body.get(carrier) is None else strict_json.as_text(body[carrier])
+        place = (*path[:-2], "function_call") if path[-1] == -1 else (*path, kind)
+        arguments = fragment_of(
+            frame, (*place, carrier), "" if body.get(carrier) is None else body[carrier]
+        )
 
         call = progress.by_index.get(index) if self.is_stream else None
         # Gemini repeats or omits the index: a name with a new id, or after arguments, is a new call
-        if call and name and (call_id != call.id if call_id else call.arguments.text.endswith("}")):
+        if call and name and (call_id != call.id if call_id else call.seems_whole):
             call = None
         if call is None:
-            lanes = [
-                strand.lane((what, len(progress.calls)), "tools", "keep")
+            text_fields = [
+                fields.other((what, len(progress.calls)), "tools", "keep")
                 for what in ("name", "arguments")
             ]
-            call = progress.by_index[index] = _Call(call_id, lanes[0], lanes[1])
+            call = progress.by_index[index] = _Call(call_id, text_fields[0], text_fields[1])
             progress.calls.append(call)
         if kind == "custom":
             call.kind = kind
-        if name and name != call.name.text:
-            self._holds(call.name, Spot(frame, path, name))
-        self._holds(call.arguments, Spot(frame, path, arguments))
+        if name and not call.is_named(name):
+            self._holds(call.name, Fragment(frame, (*place, "name"), name))
+        self._holds(call.arguments, arguments)
         if self.is_stream:  # as a client reads it that goes by the index alone
-            self._holds(
-                strand.lane(("merged", index), "tools", "keep"), Spot(frame, path, arguments)
-            )
+            self._holds(fields.other(("merged", index), "tools", "keep"), arguments)
         others = {key: value for key, value in body.items() if key not in ("name", carrier)}
         for key, value in (entry | {kind: others}).items():
             if key != "index":
-                self._unknown(strand, frame, (*path, key), value, "keep", "tools")
+                self._unknown(fields, frame, (*path, key), value, "keep", "tools")
 
     def calls(self, index: int) -> list[ToolCall]:
         calls = self._progress[index].calls if index in self._progress else []
         return [ToolCall(call.name.text, call.arguments.text, call.kind, call.id) for call in calls]
 
-    def _settle_handling(self, index: int, strand: Strand) -> None:
+    def _settle_handling(self, index: int, fields: ChoiceFields) -> None:
         progress = self._progress.get(index) or _Progress()
         if len(progress.calls) == len(progress.by_index):
             for shared_index in progress.by_index:
-                strand.lanes.pop(("merged", shared_index), None)
-        for lane in strand.lanes.values() if progress.is_signed else ():
-            if lane.channel == "reasoning":
-                lane.handling = "keep"
+                fields.others.pop(("merged", shared_index), None)
+        for text_field in fields.others.values() if progress.is_signed else ():
+            if text_field.channel == "reasoning":
+                text_field.handling = "keep"
 
     def thread_names(self) -> list[str]:
         return [
             f"call:{call.id}" for progress in self._progress.values() for call in progress.calls
         ]
 
-    def text_frame(self, lane: Lane, part: Part, text: str) -> Frame:
+    def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
         frame, path, _ = part.pieces[max(0, part.released - 1)]
         choice = frame.peek()["choices"][path[1]]
         delta = {path[3]: text} if len(path) == 4 else _only(choice[path[2]], path[3:], text)
@@ -257,12 +275,16 @@ class ChatReply(Reply):
     def _chunk(self, choice: dict[str, Any]) -> Frame:
         return Frame.of({"object": "chat.completion.chunk"} | self._head | {"choices": [choice]})
 
-    def _blocked(self, frames: list[Frame], indexes: Collection[int], message: str) -> list[Frame]:
+    def _blocked(self, frames: list[Frame], messages: Mapping[int, str]) -> list[Frame]:
+        role = {"role": "assistant"}
         if not self.is_stream:
-            for index in indexes:
-                frames[0].edit()["choices"][index : index + 1] = [
-                    blocked_choice(index, message, False)
-                ]
+            choices = frames[0].edit()["choices"] = frames[0].edit()["choices"] or [{}]
+            for index, message in messages.items():
+                # Clients send the message back, and only a provider that writes this null takes it.
+                null = (
+                    {"refusal": None} if "refusal" in (choices[index].get("message") or ()) else {}
+                )
+                choices[index] = blocked_choice(index, message, False, self._json_mode, role | null)
             return frames
         # A client would join a second role to the first.
         has_role = {
@@ -274,15 +296,20 @@ class ChatReply(Reply):
         kept: list[Frame] = []
         place = None
         for frame in frames:
-            choices = _choices(frame)
-            others = [choice for index, choice in choices if index not in indexes]
-            if len(others) < len(choices):
+            listed = _choices(frame)
+            others = [choice for index, choice in listed if index not in messages]
+            if len(others) < len(listed):
                 place = len(kept) if place is None else place
                 frame.set(("choices",), others)
                 if not (others or frame.peek().get("usage") or frame.peek().get("x_groq")):
                     continue
             kept.append(frame)
-        refusals = [self._chunk(blocked_choice(i, message, True, i in has_role)) for i in indexes]
+        refusals = [
+            self._chunk(
+                blocked_choice(i, message, True, self._json_mode, {} if i in has_role else role)
+            )
+            for i, message in messages.items()
+        ]
         return kept[: place or 0] + refusals + kept[place or 0 :]
 
 

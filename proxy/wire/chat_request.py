@@ -1,15 +1,16 @@
 """A request to /v1/chat/completions."""
 
 import time
+from collections.abc import Collection
 from typing import Any
 
 from policies import strict_json
-from proxy.errors import bad_request
+from policies.messages import call_as_text, calls_in, role_of, text_slots
 from proxy.presets import Preset
 from proxy.wire.chat import ChatReply, blocked_choice
 from proxy.wire.frames import Frame
 from proxy.wire.reply import Reply
-from proxy.wire.request import Request, call_as_text, role_of, text_slots
+from proxy.wire.request import Request, hosted_among
 
 _MAX_CHOICES = 128
 
@@ -18,15 +19,31 @@ class ChatRequest(Request):
     name, path = "chat", "/chat/completions"
 
     def _read(self) -> None:
-        messages = self.body.get("messages")
-        if not (
-            messages and isinstance(messages, list) and all(isinstance(m, dict) for m in messages)
-        ):
-            raise bad_request("`messages` must be a list of one or more objects")
-        for message in messages:
+        self._reasonings: dict[int, str] = {}  # of the drafts that were sent back, by message
+        for message in self._listed_messages():
             role = role_of(message)
-            calls = _calls_in(message) if role == "assistant" else []
-            self._add(role, text_slots(message, "content"), calls)
+            calls = calls_in(message) if role == "assistant" else []
+            self._add(
+                role,
+                text_slots(message, "content"),
+                [call_as_text(c.name, c.arguments) for c in calls],
+            )
+
+    def _offered_tools(self) -> list[str]:
+        searches = self.body.get("web_search_options") is not None
+        return [*hosted_among(self.body.get("tools")), *["web_search"] * searches]
+
+    def mend_history(self, block_messages: Collection[str]) -> None:
+        for message in self.body["messages"]:
+            refusal = message.get("refusal")
+            if (
+                isinstance(refusal, str)
+                and refusal in block_messages
+                and not message.get("content")
+            ):
+                message["content"], self._raw = message.pop("refusal"), None
+        if not self._raw:
+            self._read_messages()
 
     @property
     def json_mode(self) -> bool:
@@ -50,21 +67,25 @@ class ChatRequest(Request):
         else:
             system["content"] = f"{content}\n\n{note}" if content else note
 
-    def _append(self, said: list[dict[str, str]]) -> None:
+    def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
+        self._reasonings[len(self.body["messages"])] = reasoning
         self.body["messages"] += said
 
     def _mended(self, preset: Preset) -> dict[str, Any]:
-        return preset.mend(self.body)
+        return preset.mend(self.body, self._reasonings)
 
     def new_reply(self, is_stream: bool) -> Reply:
-        return ChatReply(is_stream, self.note)
+        return ChatReply(is_stream, self.note, self.json_mode)
 
     def refusal(self, message: str, reply_id: str) -> bytes:
         wanted, options = self.body.get("n"), self.body.get("stream_options")
         count = wanted if isinstance(wanted, int) and 0 < wanted <= _MAX_CHOICES else 1
         head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": self.model}
         head["object"] = "chat.completion.chunk" if self.is_stream else "chat.completion"
-        choices = [blocked_choice(index, message, self.is_stream) for index in range(count)]
+        role = {"role": "assistant"}
+        choices = [
+            blocked_choice(n, message, self.is_stream, self.json_mode, role) for n in range(count)
+        ]
         usage = {"usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}}
         if not self.is_stream:
             return strict_json.dumps(head | {"choices": choices} | usage)
@@ -73,19 +94,5 @@ class ChatRequest(Request):
             chunks.append(head | {"choices": []} | usage)
         return b"".join(Frame.of(chunk).to_bytes() for chunk in chunks) + b"data: [DONE]\n\n"
 
-    def error_frame(self, error: dict[str, Any], reply: Reply | None) -> bytes:
+    def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
         return Frame.of({"error": error}).to_bytes()
-
-
-def _calls_in(message: dict[str, Any]) -> list[str]:
-    calls = message.get("tool_calls")
-    listed = (
-        [c.get("function") or c.get("custom") for c in calls if isinstance(c, dict)]
-        if isinstance(calls, list)
-        else []
-    )
-    return [
-        call_as_text(call.get("name"), call.get("arguments", call.get("input")))
-        for call in [*listed, message.get("function_call")]
-        if isinstance(call, dict)
-    ]

@@ -1,11 +1,15 @@
 """A provider's own error, less any model text, key or note in it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from policies import strict_json
 
 WITHHELD = "[withheld]"
+_TRANSIENT = re.compile(
+    r"429|5\d\d|.*(?:rate_limit|overloaded|server_error|unavailable|resource_exhausted).*|api_error"
+)
 _MODEL_TEXT = frozenset(["failed_generation", "choices", "output", "output_text", "debug", "delta"])
 
 
@@ -53,3 +57,10 @@ def error_object(body: bytes) -> dict[str, Any] | None:
     groq = found.get("x_groq")
     error = found.get("error") or (isinstance(groq, dict) and groq.get("error")) or found
     return (error if isinstance(error, dict) else {"message": str(error)}) or None
+
+
+def is_transient(body: bytes) -> bool:
+    """Whether an error inside a 200 is a rate limit or the provider's own fault."""
+    error = error_object(body) or {}
+    labels = [str(error.get(key)).lower() for key in ("code", "status", "type", "status_code")]
+    return any(_TRANSIENT.fullmatch(label) for label in labels)

@@ -83,7 +83,8 @@ class Frame:
 
     def drop_labels(self) -> None:
         labels, payload = self.split()
-        kept = [line for line in labels if re.fullmatch(rb"event: ?response\.[a-z_.]+", line)]
+        own = f"event:{(self.peek() or {}).get('type')}".encode(errors="replace")
+        kept = [line for line in labels if line.replace(b" ", b"") == own]
         self._raw = (
             b"\n".join([*kept, b"data: " + payload.replace(b"\n", b" ")]) + b"\n\n"
             if payload

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -11,7 +11,7 @@ from policies.enforcement import Verdict
 from policies.fixes import Revision
 from proxy.errors import BrokenStream, Failure, unreadable
 from proxy.wire.frames import Frame, Path, Splitter
-from proxy.wire.lanes import Lane, Mark, Part, SentTooMuch, Spot
+from proxy.wire.text_fields import Fragment, Mark, Part, SentTooMuch, TextField
 
 # Identifiers and ciphertext: no one's words, and a pattern could match them only by chance.
 _OPAQUE = frozenset(
@@ -23,25 +23,28 @@ _BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=]{200,}")
 # Text in a form that rules cannot read. It goes when the text changes.
 _COPIES = frozenset(["logprobs", "token_ids", "tokens", "completion_probabilities", "audio"])
 
+_MAX_TOKENS = 1 << 32
+
 # flows: a piece that may leave early. closes: a whole copy. stands: a string that is complete.
 # extra: a piece of something that the provider added. marks: an offset.
-Role = Literal["flows", "closes", "stands", "extra", "marks"]
-Touch = tuple[Role, Lane, Part, Spot | Mark]
+# seals: a piece that may leave once its part is closed.
+Role = Literal["flows", "closes", "stands", "extra", "marks", "seals"]
+Arrival = tuple[Role, TextField, Part, Fragment | Mark]
 
 
 @dataclass(slots=True)
-class Strand:
-    """The lanes of one choice."""
+class ChoiceFields:
+    """The text fields of one choice."""
 
-    content: Lane = field(default_factory=lambda: Lane("content"))
-    lanes: dict[Hashable, Lane] = field(default_factory=dict)
+    content: TextField = field(default_factory=lambda: TextField("content"))
+    others: dict[Hashable, TextField] = field(default_factory=dict)
     copies: list[tuple[Frame, Path]] = field(default_factory=list)
-    sources: list[Lane | None] = field(default_factory=list)  # of each passage in the draft
+    sources: list[TextField | None] = field(default_factory=list)  # of each passage in the draft
 
-    def lane(self, key: Hashable, channel: Channel, handling: Handling = "mend") -> Lane:
-        if (lane := self.lanes.get(key)) is None:
-            lane = self.lanes[key] = Lane(channel, handling)
-        return lane
+    def other(self, key: Hashable, channel: Channel, handling: Handling = "mend") -> TextField:
+        if (text_field := self.others.get(key)) is None:
+            text_field = self.others[key] = TextField(channel, handling)
+        return text_field
 
 
 def strings(value: Any, path: Path = (), name: str = "") -> Iterator[tuple[Path, str]]:
@@ -92,15 +95,17 @@ def drop(frame: Frame, path: Path) -> None:
 class Reply(ABC):
     may_overtake: ClassVar[bool]  # whether text may leave ahead of earlier frames that wait
 
-    def __init__(self, is_stream: bool, note: str | None) -> None:
-        self.is_stream = is_stream
+    def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
+        self.is_stream, self._json_mode = is_stream, json_mode
+        self.usage: tuple[int, int] | None = None  # tokens in and out, if the provider says
+        self.echoes: list[Fragment] = []  # the caller's own words, which no reply rule is about
         self.frames: list[Frame] = []
         self.left = 0  # how many frames have gone to the caller
-        self.touched: list[Touch] = []  # by the frame that was read last
+        self.arrivals: list[Arrival] = []  # by the frame that was read last
         self._note = note
         self._splitter = Splitter()
-        self._strands: dict[int, Strand] = {}
-        self._shared = Strand()  # what belongs to no one choice
+        self._by_choice: dict[int, ChoiceFields] = {}
+        self._shared = ChoiceFields()  # what belongs to no one choice
 
     @property
     @abstractmethod
@@ -111,7 +116,7 @@ class Reply(ABC):
         """Identifiers by which a later request continues this reply."""
 
     @abstractmethod
-    def text_frame(self, lane: Lane, part: Part, text: str) -> Frame:
+    def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
         """A new frame with more text for a part."""
 
     @abstractmethod
@@ -121,15 +126,40 @@ class Reply(ABC):
     def calls(self, index: int) -> list[ToolCall]: ...
 
     @abstractmethod
-    def _blocked(self, frames: list[Frame], indexes: Collection[int], message: str) -> list[Frame]:
-        """`frames`, with nothing left of those choices but `message`."""
+    def _blocked(self, frames: list[Frame], messages: Mapping[int, str]) -> list[Frame]:
+        """`frames`, with nothing left of those choices but each one's message."""
 
-    def _settle_handling(self, index: int, strand: Strand) -> None:  # noqa: B027
+    def _settle_handling(self, index: int, fields: ChoiceFields) -> None:  # noqa: B027
         """Decide what only the whole reply shows, such as whether reasoning is signed."""
+
+    @property
+    def has_text(self) -> bool:
+        text_fields = (
+            text_field
+            for s in self._by_choice.values()
+            for text_field in (s.content, *s.others.values())
+        )
+        return any(
+            part.text
+            for text_field in text_fields
+            if text_field.handling != "drop"
+            for part in text_field.parts.values()
+        )
+
+    def _note_usage(self, usage: Any, read: Sequence[str], written: str) -> None:
+        if isinstance(usage, dict):
+            counts = [
+                n for key in read if isinstance(n := usage.get(key), int) and 0 < n < _MAX_TOKENS
+            ]
+            out = usage.get(written)
+            if counts and isinstance(out, int) and 0 <= out < _MAX_TOKENS:
+                self.usage = sum(counts), out
 
     def sent_text(self) -> str:
         """What has left early of the first choice's content."""
-        parts = self._strands[min(self._strands)].content.parts.values() if self._strands else ()
+        parts = (
+            self._by_choice[min(self._by_choice)].content.parts.values() if self._by_choice else ()
+        )
         return "".join(text for part in parts for text in part.sent)
 
     def emit(self, frame: Frame) -> bytes:
@@ -152,55 +182,60 @@ class Reply(ABC):
             raise BrokenStream
 
     def take(self, frame: Frame) -> None:
-        self.touched = []
+        self.arrivals = []
         labels, data, is_done = frame.read()
         self._read(frame, data, is_done)
         for label in labels:
             text = label.decode(errors="replace")
             if not (data and text.removeprefix("event:").strip() == data.get("type")):
-                self._stands(self._shared, Spot(frame, (), text), "other", "drop").roots.append(
+                self._stands(self._shared, Fragment(frame, (), text), "other", "drop").roots.append(
                     (frame, ())
                 )
         self.frames.append(frame)
 
-    def _strand(self, index: int) -> Strand:
-        if (strand := self._strands.get(index)) is None:
-            strand = self._strands[index] = Strand()
-        return strand
+    def _fields_of(self, index: int) -> ChoiceFields:
+        if (fields := self._by_choice.get(index)) is None:
+            fields = self._by_choice[index] = ChoiceFields()
+        return fields
 
-    def _flows(self, lane: Lane, place: tuple[int, ...], spot: Spot) -> None:
-        if spot.text:
-            part = lane.part(place)
-            part.pieces.append(spot)
-            self.touched.append(("flows", lane, part, spot))
+    def _flows(self, text_field: TextField, place: tuple[int, ...], fragment: Fragment) -> None:
+        if fragment.text:
+            part = text_field.part(place)
+            part.pieces.append(fragment)
+            self.arrivals.append(("flows", text_field, part, fragment))
 
-    def _holds(self, lane: Lane, spot: Spot) -> None:
-        if spot.text:
-            lane.part().pieces.append(spot)
-            spot.frame.waits = True
+    def _holds(self, text_field: TextField, fragment: Fragment) -> None:
+        if fragment.text:
+            text_field.part().pieces.append(fragment)
+            fragment.frame.waits = True
 
     def _stands(
-        self, strand: Strand, spot: Spot, channel: Channel, handling: Handling = "keep"
-    ) -> Lane:
-        lane = strand.lane((channel, handling, spot.text), channel, handling)
-        if not lane.parts:
-            lane.part().wholes.append(spot)
-        self.touched.append(("stands", lane, lane.part(), spot))
-        return lane
+        self,
+        fields: ChoiceFields,
+        fragment: Fragment,
+        channel: Channel,
+        handling: Handling = "keep",
+    ) -> TextField:
+        text_field = fields.other((channel, handling, fragment.text), channel, handling)
+        text_field.part().wholes.append(fragment)
+        self.arrivals.append(("stands", text_field, text_field.part(), fragment))
+        return text_field
 
-    def _annotation(self, strand: Strand, part: Part, frame: Frame, path: Path, node: Any) -> None:
+    def _annotation(
+        self, fields: ChoiceFields, part: Part, frame: Frame, path: Path, node: Any
+    ) -> None:
         for place, text in strings(node, path):
-            self._stands(strand, Spot(frame, place, text), "other")
+            self._stands(fields, Fragment(frame, place, text), "other")
         if isinstance(node, dict) and isinstance(node.get("url_citation"), dict):
             path, node = (*path, "url_citation"), node["url_citation"]
         for key in ("start_index", "end_index", "index") if isinstance(node, dict) else ():
             if isinstance(offset := node.get(key), int) and offset >= 0:
                 part.marks.append(mark := Mark(frame, (*path, key), offset))
-                self.touched.append(("marks", strand.content, part, mark))
+                self.arrivals.append(("marks", fields.content, part, mark))
 
     def _unknown(
         self,
-        strand: Strand,
+        fields: ChoiceFields,
         frame: Frame,
         root: Path,
         value: Any,
@@ -210,7 +245,7 @@ class Reply(ABC):
         """A field that this format does not define. Strings at the same place in it are joined."""
         name = str(root[-1])
         if name in _COPIES and not is_blank(value):
-            strand.copies.append((frame, root))
+            fields.copies.append((frame, root))
             frame.waits = True
         for path, text in strings(value, root, name):
             if self._note and self._note in text and handling == "drop":  # an echo of the prompt
@@ -218,65 +253,67 @@ class Reply(ABC):
                     path, text := text.replace(f"\n\n{self._note}", "").replace(self._note, "")
                 )
             key = (handling, *(step for step in path[len(root) - 1 :] if isinstance(step, str)))
-            lane = strand.lane(key, channel, handling)
-            lane.is_listed = True
-            lane.part().pieces.append(spot := Spot(frame, path, text))
+            text_field = fields.other(key, channel, handling)
+            text_field.is_listed = True
+            text_field.part().pieces.append(fragment := Fragment(frame, path, text))
             if handling == "drop":
-                lane.roots.append((frame, root))
-                self.touched.append(("extra", lane, lane.part(), spot))
+                text_field.roots.append((frame, root))
+                self.arrivals.append(("extra", text_field, text_field.part(), fragment))
             else:
                 frame.waits = True
 
     def draft(self) -> Draft:
         choices: list[Choice] = []
-        for index in sorted(self._strands) or [0]:
-            strand = self._strand(index)
-            self._settle_handling(index, strand)
-            lanes = [strand.content, *strand.lanes.values()]
+        for index in sorted(self._by_choice) or [0]:
+            fields = self._fields_of(index)
+            self._settle_handling(index, fields)
+            text_fields = [fields.content, *fields.others.values()]
             passages: list[Passage] = []
-            strand.sources = []
-            for lane in lanes if choices else [*lanes, *self._shared.lanes.values()]:
-                own, *others = lane.passages()
-                if own.text or lane is strand.content:
+            fields.sources = []
+            for text_field in (
+                text_fields if choices else [*text_fields, *self._shared.others.values()]
+            ):
+                own, *others = text_field.passages()
+                if own.text or text_field is fields.content:
                     passages += [own, *others]
-                    strand.sources += [lane, *[None] * len(others)]
+                    fields.sources += [text_field, *[None] * len(others)]
             choices.append(Choice(tuple(passages), tuple(self.calls(index))))
         return tuple(choices)
 
     def render(self, verdicts: Sequence[Verdict], blocked_message: str) -> bytes:
         """All that has not yet left, as the verdicts on `draft()` would have it."""
-        blocked, additions = [], []
-        for index, verdict in zip(sorted(self._strands), verdicts, strict=True):
+        blocked, additions = {}, []
+        for index, verdict in zip(sorted(self._by_choice), verdicts, strict=True):
             if verdict.blocked:
-                blocked.append(index)
-            elif verdict.revisions or self.left:
-                additions += self._revise(self._strands[index], verdict)
-        if blocked or any(verdict.revisions for verdict in verdicts):
+                blocked[index] = verdict.message or blocked_message
+            elif verdict.rewrites or self.left:
+                additions += self._revise(self._by_choice[index], verdict)
+        if blocked or any(verdict.rewrites for verdict in verdicts):
             for frame, path in self._shared.copies:
                 drop(frame, path)
         frames = additions + self.frames[self.left :]
         if blocked:
-            for lane in self._shared.lanes.values():
-                for frame, path in lane.roots:
+            for text_field in self._shared.others.values():
+                for frame, path in text_field.roots:
                     drop(frame, path)
-            frames = self._blocked(frames, blocked, blocked_message)
+            frames = self._blocked(frames, blocked)
         return b"".join([self.emit(frame) for frame in frames])
 
-    def _revise(self, strand: Strand, verdict: Verdict) -> list[Frame]:
-        additions = []
-        for frame, path in strand.copies if verdict.revisions else ():
+    def _revise(self, fields: ChoiceFields, verdict: Verdict) -> list[Frame]:
+        additions, rewrites = [], verdict.rewrites
+        for frame, path in fields.copies if rewrites else ():
             drop(frame, path)
-        for number, lane in enumerate(strand.sources):
-            revision = verdict.revisions.get(number)
-            if lane and revision and lane.handling == "drop":
-                for frame, path in lane.roots:
+        for number, text_field in enumerate(fields.sources):
+            revision = rewrites.get(number)
+            if text_field and revision and text_field.handling == "drop":
+                for frame, path in text_field.roots:
                     drop(frame, path)
-            elif lane and (
-                revision or any(part.released or part.sent for part in lane.parts.values())
+            elif text_field and (
+                revision or any(part.released or part.sent for part in text_field.parts.values())
             ):
                 try:
-                    unplaced = list(lane.write(revision or Revision(lane.text)))
+                    unplaced = list(text_field.write(revision or Revision(text_field.text)))
                 except SentTooMuch:
                     raise BrokenStream("text that had left was then changed") from None
-                additions += [self.text_frame(lane, part, text) for part, text in unplaced]
+                additions += [self.text_frame(text_field, part, text) for part, text in unplaced]
         return additions

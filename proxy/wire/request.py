@@ -2,67 +2,51 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
 from policies import strict_json
 from policies.draft import Choice, Message
 from policies.fixes import Revision
-from proxy.errors import bad_request
+from policies.messages import Slot, call_as_text, joined
+from policies.parties import Inquiry
+from proxy.errors import Failure, bad_request
 from proxy.presets import PLAIN, Preset
 from proxy.settings import Route
+from proxy.wire import masking
 from proxy.wire.reply import Reply
 
-_ROLES = {
-    "system": "system",
-    "developer": "system",
-    "assistant": "assistant",
-    "tool": "tool",
-    "function": "tool",
-}
-Slot = tuple[dict[str, Any] | list[Any], Any]  # a container, and the key of a string in it
+MAX_MESSAGES = 20_000  # counting each part of a message's content
 
 
-def role_of(message: Mapping[str, Any]) -> str:
-    """A role that is not known counts as the user's, so that request rules see it."""
-    return _ROLES.get(str(message.get("role")), "user")
+def read_body(raw: bytes) -> dict[str, Any]:
+    try:
+        body = strict_json.loads(raw)
+    except ValueError as error:
+        raise bad_request(f"it is not plain JSON ({error})") from None
+    if not isinstance(body, dict):
+        raise bad_request("it is not a JSON object")
+    return body
 
 
-def text_slots(node: dict[str, Any], key: str) -> list[Slot]:
-    content = node.get(key)
-    if isinstance(content, str):
-        return [(node, key)]
-    if not isinstance(content, list | None):
-        raise bad_request(f"`{key}` must be text or a list of parts")
-    slots: list[Slot] = []
-    for index, part in enumerate(content or ()):
-        if isinstance(part, str):
-            slots.append((content or [], index))
-        elif isinstance(part, dict):
-            slots += [
-                (part, name)
-                for name in ("text", "refusal", "stdout", "stderr")
-                if isinstance(part.get(name), str)
-            ]
-    return slots
-
-
-def call_as_text(name: Any, arguments: Any) -> str:
-    return f"[calls {name} with {strict_json.as_text(arguments)}]"
+def hosted_among(tools: Any) -> Iterator[str]:
+    """Those that the provider runs, or that have no name of the caller's choosing."""
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict):
+            if tool.get("type") not in (None, "function", "custom", "namespace"):
+                yield str(tool["type"])
+            yield from hosted_among(tool.get("tools"))
 
 
 class Request(ABC):
     name: ClassVar[str]
     path: ClassVar[str]
+    is_a_turn: ClassVar[bool] = True  # If not, all its messages are history, and it gets no note.
 
-    def __init__(self, raw: bytes) -> None:
-        try:
-            body = strict_json.loads(raw)
-        except ValueError as error:
-            raise bad_request(f"it is not plain JSON ({error})") from None
-        if not isinstance(body, dict):
-            raise bad_request("it is not a JSON object")
+    def __init__(self, raw: bytes, deployment: str | None = None) -> None:
+        """An Azure client names the model as a `deployment` in its path."""
+        body = read_body(raw)
         for key, kind, wanted in (
             ("model", str, "text"),
             ("stream", bool, "true or false"),
@@ -70,22 +54,27 @@ class Request(ABC):
         ):
             if not isinstance(body.get(key), kind | None):
                 raise bad_request(f"`{key}` must be {wanted}")
-        self.body: dict[str, Any] = body
-        self.model: str = body.get("model") or ""
+        self.body, self.size = body, len(raw)
+        self.model: str = deployment or body.get("model") or ""
         if len(self.model) > 300 or not self.model.isprintable():  # It is recorded for good.
             raise bad_request("`model` must be a name of at most 300 characters")
         self.is_stream: bool = bool(body.get("stream"))
-        user = body.get("user") or body.get("safety_identifier")
-        self.user = None if user is None else str(user)
         self.note: str | None = None
+        self._raw: bytes | None = raw  # until something changes
+        self._read_messages()
+
+    def _read_messages(self) -> None:
         self.messages: list[Message] = []
         self._slots: list[list[Slot]] = []  # where each message's text lies
-        self._raw: bytes | None = raw  # until something changes
-        self._read()
+        self._count = 0
+        try:
+            self._read()
+        except ValueError as error:
+            raise bad_request(str(error)) from None
 
     @abstractmethod
     def _read(self) -> None:
-        """Check the body's shape, and `_add` its messages."""
+        """`_add` the body's messages. Raises ValueError if it has the wrong shape."""
 
     @property
     @abstractmethod
@@ -99,7 +88,7 @@ class Request(ABC):
     def _add_note(self, note: str) -> None: ...
 
     @abstractmethod
-    def _append(self, said: list[dict[str, str]]) -> None: ...
+    def _append(self, said: list[dict[str, str]], reasoning: str) -> None: ...
 
     @abstractmethod
     def new_reply(self, is_stream: bool) -> Reply: ...
@@ -109,36 +98,92 @@ class Request(ABC):
         """A whole blocked reply, for a request that no provider saw."""
 
     @abstractmethod
-    def error_frame(self, error: dict[str, Any], reply: Reply | None) -> bytes: ...
+    def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
+        """An error that `is_final` is not worth another paid attempt."""
+
+    @abstractmethod
+    def _offered_tools(self) -> list[str]: ...
+
+    def error_body(self, failure: Failure) -> dict[str, Any]:
+        return failure.to_json()
+
+    def keep_alive(self, reply: Reply | None, reply_id: str) -> bytes:
+        return b": keep-alive\n\n"
 
     def follows(self) -> str | None:
         """The thread name of a reply that stands in for this request's history."""
         return None
 
+    def signed_thinking(self) -> list[str]:
+        """The thread names of thinking that is bound to the note before it, the newest first."""
+        return []
+
+    def mend_history(self, block_messages: Collection[str]) -> None:  # noqa: B027
+        """Make a blocked reply of ours, sent back as history, one that a provider takes."""
+
     def _mended(self, preset: Preset) -> dict[str, Any]:
         return self.body
 
+    def _listed_messages(self) -> list[dict[str, Any]]:
+        listed = self.body.get("messages")
+        if not (listed and isinstance(listed, list) and all(isinstance(m, dict) for m in listed)):
+            raise ValueError("`messages` must be a list of one or more objects")
+        return listed
+
     def _add(self, role: str, slots: list[Slot], more: Sequence[str] = ()) -> None:
-        parts = (*(container[key] for container, key in slots), *more)
-        self.messages.append(Message(role, "".join(parts), parts if len(parts) > 1 else ()))
+        self._count += len(slots) + len(more) or 1
+        if self._count > MAX_MESSAGES:
+            why = (
+                f"The request is over the limit of {MAX_MESSAGES:,} messages and parts of messages."
+            )
+            raise Failure(413, "too_many_messages", why)
+        self.messages.append(joined(role, [*(container[key] for container, key in slots), *more]))
         self._slots.append(slots)
+
+    @property
+    def user(self) -> str | None:
+        user = self.body.get("user") or self.body.get("safety_identifier")
+        return None if user is None else str(user)
 
     @property
     def prompt(self) -> str:
         return next((m.text for m in reversed(self.messages) if m.role == "user"), "")
 
+    @property
+    def prompt_size(self) -> int:
+        """In characters, for an estimate of its tokens."""
+        tools = strict_json.dumps(self.body["tools"]) if self.body.get("tools") else b""
+        return (
+            sum(len(message.text) for message in self.messages) + len(tools) + len(self.note or "")
+        )
+
+    @property
+    def kept_conversation(self) -> str | None:
+        """The ID of a history that the provider keeps."""
+        return None
+
     @cached_property
     def hosted_tools(self) -> list[str]:
-        """Those that the provider runs, or that have no name of the caller's choosing."""
-        kinds = [t.get("type") for t in self.body.get("tools") or () if isinstance(t, dict)]
-        if self.body.get("web_search_options") is not None:
-            kinds.append("web_search")
-        return [
-            str(kind) for kind in kinds if kind not in (None, "function", "custom", "namespace")
-        ]
+        return self._offered_tools()
+
+    @property
+    def inquiry(self) -> Inquiry:
+        if self.is_a_turn:
+            return Inquiry(tuple(self.messages), self.json_mode, self.hosted_tools)
+        return Inquiry((*self.messages, Message("assistant", "")))
+
+    def text_places(self) -> list[Slot]:
+        return list(masking.text_places(self.body))
+
+    def rewrite(self, places: list[Slot], change: Callable[[str], str]) -> None:
+        if masking.rewrite(places, change):
+            self._raw = None
+            self._read_messages()
 
     def opening(self) -> str:
         """What names a conversation that has no header: its user and its first messages."""
+        if self.kept_conversation:
+            return hashlib.sha256(strict_json.dumps(self.kept_conversation)).hexdigest()
         digest = hashlib.sha256(strict_json.dumps(self.user))
         for message in self.messages:
             digest.update(strict_json.dumps(message[:2]))
@@ -163,7 +208,8 @@ class Request(ABC):
     def redraft(self, draft: Choice, objection: str) -> None:
         said = draft.text + "".join(call_as_text(call.name, call.arguments) for call in draft.calls)
         self._append(
-            [{"role": "assistant", "content": said or "…"}, {"role": "user", "content": objection}]
+            [{"role": "assistant", "content": said or "…"}, {"role": "user", "content": objection}],
+            "".join(passage.text for passage in draft.passages if passage.channel == "reasoning"),
         )
         self._raw = None
 
@@ -171,7 +217,7 @@ class Request(ABC):
         """The caller's own bytes, unless something had to change."""
         preset, model = route.provider.preset, route.model_for(self.model)
         body = self.body if preset is PLAIN else self._mended(preset)
-        if model != self.model:
+        if model != (self.body.get("model") or ""):
             body = body | {"model": model}
         is_same = body is self.body or body == self.body
         return self._raw if self._raw and is_same else strict_json.dumps(body)

@@ -1,15 +1,16 @@
 """A reply from /v1/responses. A stream repeats each text whole, several times over."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from policies import strict_json
 from policies.draft import ToolCall
 from proxy.errors import ProviderError, unreadable
-from proxy.wire import responses_blocked
+from proxy.wire import responses_blocked, responses_ids
 from proxy.wire.frames import Frame, Path
-from proxy.wire.lanes import Lane, Part, Spot
-from proxy.wire.reply import Reply, Strand, objects, strings, text_in
+from proxy.wire.reply import ChoiceFields, Reply, objects, strings, text_in
+from proxy.wire.text_fields import Fragment, Part, TextField, fragment_of
 
 Json = dict[str, Any]
 
@@ -43,6 +44,29 @@ _CALLS: dict[str, tuple[Literal["function", "custom"], str]] = {
 _UNNAMED: list[tuple[str, Literal["function", "custom"], str]] = [("", "function", "")]
 
 
+@dataclass(slots=True)
+class Sent:
+    """Where the caller's stream stands. Keep-alive events, and then any draft, continue it."""
+
+    next_number: int = 0
+    is_renumbering: bool = False  # Numbers stay the provider's until a frame of ours comes between.
+    has_opened: bool = False
+
+    def own(self, events: Iterable[Json]) -> bytes:
+        frames = []
+        for event in events:
+            frames.append(Frame.of(event | {"sequence_number": self.next_number}, event["type"]))
+            self.next_number += 1
+        self.is_renumbering = self.has_opened = True
+        return b"".join(frame.to_bytes() for frame in frames)
+
+
+def _is_tool_item(kind: str, item: Json) -> bool:
+    """Not every item of an unknown kind is one."""
+    is_tool = kind.endswith(("_call", "_output")) or kind.startswith(("mcp_", "program"))
+    return is_tool or "call_id" in item
+
+
 def _hosted_name(kind: str) -> str:
     """The tool type that a request offers to get items of this kind."""
     if kind.startswith("mcp_"):
@@ -54,21 +78,27 @@ def _hosted_name(kind: str) -> str:
 class ResponsesReply(Reply):
     may_overtake = False
 
-    def __init__(self, is_stream: bool, note: str | None, request: Json) -> None:
-        super().__init__(is_stream, note)
-        self.next_number = 0
-        self._request = request
-        self._own = self._strand(0)
+    def __init__(
+        self,
+        is_stream: bool,
+        note: str | None,
+        request: Json,
+        json_mode: bool = False,
+        sent: Sent | None = None,
+    ) -> None:
+        super().__init__(is_stream, note, json_mode)
+        self._request, self._sent = request, sent or Sent()
+        self._own = self._fields_of(0)
         self._positions: dict[str, int] = {}  # by item id, for providers that send no output_index
         self._has_indexes = not is_stream
         self._names: dict[int, dict[tuple[str, Literal["function", "custom"], str], None]] = {}
         self._hosted: dict[int, ToolCall] = {}
         self._signed: set[int] = set()
-        self._id = ""
+        self.id = ""
+        self._opening: Frame | None = None
         self._last: Frame | None = None  # that carried the response
         self._is_over = False
         self._numbers: dict[Frame, Any] = {}
-        self._is_renumbering = False
         self._emitted: list[Frame] = []
 
     @property
@@ -96,14 +126,19 @@ class ResponsesReply(Reply):
         if stem in _TEXTS and step in ("delta", "done"):
             part_kind, whole_key = _TEXTS[stem]
             known = whole_key if is_whole else "delta"
-            lane, place = self._lane(part_kind, self._position(event), self._number(event))
-            self._text(lane, place, Spot(frame, (known,), text_in(event, known)), is_whole)
+            text_field, place = self._text_field(
+                part_kind, self._position(event), self._number(event)
+            )
+            self._text(
+                text_field, place, Fragment(frame, (known,), text_in(event, known)), is_whole
+            )
         elif stem in _ARGUMENTS and step in ("delta", "done"):
             known = _ARGUMENTS[stem] if is_whole else "delta"
-            self._arguments(frame, self._position(event), event.get(known), is_whole)
+            self._arguments(frame, (known,), self._position(event), event.get(known), is_whole)
         elif isinstance(event.get(known := "response"), dict):
             self._is_over |= kind in _ENDINGS
             frame.waits = kind in _ENDINGS
+            self._opening = frame if kind == "response.created" else self._opening
             self._response(frame, (known,), event[known], kind in _ENDINGS)
         elif isinstance(event.get(known := "item"), dict):
             position = self._position(event | {"item_id": event[known].get("id")})
@@ -138,9 +173,9 @@ class ResponsesReply(Reply):
                     self._position(event),
                     *(step for step in path if isinstance(step, str)),
                 )
-                self._holds(self._own.lane(key, channel, "keep"), Spot(frame, path, text))
+                self._holds(self._own.other(key, channel, "keep"), Fragment(frame, path, text))
             else:
-                self._stands(self._own, Spot(frame, path, text), channel)
+                self._stands(self._own, Fragment(frame, path, text), channel)
 
     def _position(self, event: Json) -> int:
         index = event.get("output_index")
@@ -157,7 +192,8 @@ class ResponsesReply(Reply):
         if response.get("error") or response.get("status") == "failed":
             error = response.get("error") or {"message": "The response failed."}
             raise ProviderError(200, strict_json.dumps({"error": error}), self.is_stream)
-        self._id, self._last = str(response.get("id") or ""), frame
+        self.id, self._last = str(response.get("id") or ""), frame
+        self._note_usage(response.get("usage"), ["input_tokens"], "output_tokens")
         if self._note and response.get("instructions") is not None:
             frame.set((*path, "instructions"), self._request["instructions"])
         for index, item in enumerate(objects(response.get("output"), "`output`")):
@@ -186,10 +222,13 @@ class ResponsesReply(Reply):
         elif kind in _CALLS:
             call_kind, carrier = _CALLS[kind]
             known.add(carrier)
-            name = (text_in(item, "name"), call_kind, str(item.get("call_id") or ""))
+            namespace = text_in(item, "namespace")
+            is_default = namespace in ("", "functions")
+            prefix = "" if is_default else f"{namespace}."
+            name = (prefix + text_in(item, "name"), call_kind, str(item.get("call_id") or ""))
             self._names.setdefault(position, {})[name] = None
-            self._arguments(frame, position, item.get(carrier), is_whole)
-        elif kind != "compaction":
+            self._arguments(frame, (*path, carrier), position, item.get(carrier), is_whole)
+        elif _is_tool_item(kind, item):
             shown = {key: value for key, value in item.items() if any(strings(value, (), key))}
             call = ToolCall(
                 _hosted_name(kind),
@@ -203,8 +242,8 @@ class ResponsesReply(Reply):
             for place, text in strings(value, (*path, key), key) if key not in known else ():
                 self._stands(
                     self._own,
-                    Spot(frame, place, text),
-                    "other" if kind in ("message", "reasoning") else "tools",
+                    Fragment(frame, place, text),
+                    "tools" if kind in _CALLS or position in self._hosted else "other",
                 )
 
     def _part(
@@ -212,59 +251,71 @@ class ResponsesReply(Reply):
     ) -> None:
         kind = text_in(part, "type")
         carrier = "refusal" if kind == "refusal" else "text"
-        lane, place = self._lane(kind, position, number)
-        self._text(lane, place, Spot(frame, (*path, carrier), text_in(part, carrier)), is_whole)
+        text_field, place = self._text_field(kind, position, number)
+        self._text(
+            text_field, place, Fragment(frame, (*path, carrier), text_in(part, carrier)), is_whole
+        )
         for key, value in part.items():
-            if key == "annotations" and isinstance(value, list) and lane is self._own.content:
+            if key == "annotations" and isinstance(value, list) and text_field is self._own.content:
                 for index, annotation in enumerate(value):
                     self._annotation(
-                        self._own, lane.part(place), frame, (*path, key, index), annotation
+                        self._own, text_field.part(place), frame, (*path, key, index), annotation
                     )
             elif value and key != carrier:
                 self._unknown(
                     self._own, frame, (*path, key), value, "drop" if key == "logprobs" else "keep"
                 )
 
-    def _lane(self, kind: str, position: int, number: int) -> tuple[Lane, tuple[int, ...]]:
+    def _text_field(
+        self, kind: str, position: int, number: int
+    ) -> tuple[TextField, tuple[int, ...]]:
         if kind in ("summary_text", "reasoning_text"):
-            return self._own.lane((position, kind, number), "reasoning"), ()
-        lane = self._own.lane(kind, "refusal") if kind == "refusal" else self._own.content
-        return lane, (position, number)
+            return self._own.other((position, kind, number), "reasoning"), ()
+        text_field = self._own.other(kind, "refusal") if kind == "refusal" else self._own.content
+        return text_field, (position, number)
 
-    def _text(self, lane: Lane, place: tuple[int, ...], spot: Spot, is_whole: bool) -> None:
+    def _text(
+        self, text_field: TextField, place: tuple[int, ...], fragment: Fragment, is_whole: bool
+    ) -> None:
         if not is_whole:
-            self._flows(lane, place, spot)
-        elif spot.text:
-            part = lane.part(place)
-            part.wholes.append(spot)
-            self.touched.append(("closes", lane, part, spot))
+            self._flows(text_field, place, fragment)
+        elif fragment.text:
+            part = text_field.part(place)
+            part.wholes.append(fragment)
+            self.arrivals.append(("closes", text_field, part, fragment))
 
-    def _arguments(self, frame: Frame, position: int, value: Any, is_whole: bool) -> None:
+    def _arguments(
+        self, frame: Frame, path: Path, position: int, value: Any, is_whole: bool
+    ) -> None:
         frame.waits = True
         self._names.setdefault(position, {})
-        part = self._own.lane(("arguments", position), "tools", "keep").part()
-        if value is not None and (text := strict_json.as_text(value)):
-            (part.wholes if is_whole else part.pieces).append(Spot(frame, (), text))
+        part = self._own.other(("arguments", position), "tools", "keep").part()
+        if value is not None and (fragment := fragment_of(frame, path, value)).text:
+            (part.wholes if is_whole else part.pieces).append(fragment)
 
     def calls(self, index: int) -> list[ToolCall]:
         """Every version of each call: a client may go by any of them."""
         return [
-            ToolCall(name, passage.text, kind, call_id)
+            ToolCall(name, passage.text, kind, call_id, str(position))
             for position, names in self._names.items()
             for name, kind, call_id in names or _UNNAMED
-            for passage in self._own.lanes["arguments", position].passages()
+            for passage in self._own.others["arguments", position].passages()
         ] + list(self._hosted.values())
 
-    def _settle_handling(self, index: int, strand: Strand) -> None:
-        for key, lane in strand.lanes.items():
-            if lane.channel == "reasoning" and isinstance(key, tuple) and key[0] in self._signed:
-                lane.handling = "keep"
+    def _settle_handling(self, index: int, fields: ChoiceFields) -> None:
+        for key, text_field in fields.others.items():
+            if (
+                text_field.channel == "reasoning"
+                and isinstance(key, tuple)
+                and key[0] in self._signed
+            ):
+                text_field.handling = "keep"
 
     def thread_names(self) -> list[str]:
         calls = [f"call:{call.id}" for call in self.calls(0) if call.id]
-        return calls + [f"response:{self._id}"] * (self._request.get("store") is not False)
+        return calls + [f"response:{self.id}"] * (self._request.get("store") is not False)
 
-    def text_frame(self, lane: Lane, part: Part, text: str) -> Frame:
+    def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
         model = part.pieces[-1].frame.peek()
         kind = next(
             (s for s, (k, _) in _TEXTS.items() if k == (model.get("part") or {}).get("type")), ""
@@ -275,31 +326,36 @@ class ResponsesReply(Reply):
             if key in _PLAIN_EVENT and key != "obfuscation"
         }
         event |= {"type": f"{kind}.delta"} if kind else {}
-        event |= {"delta": text} | ({"logprobs": []} if lane is self._own.content else {})
+        event |= {"delta": text} | ({"logprobs": []} if text_field is self._own.content else {})
         return Frame.of(event, event["type"])
 
     def emit(self, frame: Frame) -> bytes:
-        """Numbers stay the provider's own until a frame of ours comes between them."""
         if not self.is_stream:
             return frame.to_bytes()
-        number = self._numbers.get(frame)
+        sent, number = self._sent, self._numbers.get(frame)
+        if frame is self._opening and sent.has_opened:
+            return b""
         if frame not in self._numbers:
-            self._is_renumbering, number = True, -1
+            sent.is_renumbering, number = True, -1
         if isinstance(number, int):
-            if self._is_renumbering and number != self.next_number:
-                frame.set(("sequence_number",), number := self.next_number)
-            self.next_number = number + 1
+            if sent.is_renumbering and number != sent.next_number:
+                frame.set(("sequence_number",), number := sent.next_number)
+            sent.next_number = number + 1
+        sent.has_opened |= frame is self._opening
         self._emitted.append(frame)
         return frame.to_bytes()
 
-    def _blocked(self, frames: list[Frame], indexes: Collection[int], message: str) -> list[Frame]:
+    def _blocked(self, frames: list[Frame], messages: Mapping[int, str]) -> list[Frame]:
         last = self._last.peek() if self._last else {}
         known = last.get("response", {}) if self.is_stream else last
+        outputs = {kind: f"{item}_output" for item, (kind, _) in _CALLS.items()}
+        owed = {(outputs[kind], call) for names in self._names.values() for _, kind, call in names}
+        if owed and self._request.get("store") is not False:  # The provider's copy has the calls.
+            known = known | {"id": responses_ids.Continuation(self.id, sorted(owed)).as_id(self.id)}
         response = responses_blocked.envelope(self._request, known)
+        part = responses_blocked.part_of(messages[0], self._json_mode)
         if not self.is_stream:
-            return [Frame(strict_json.dumps(responses_blocked.refused(response, message)), False)]
+            return [Frame(strict_json.dumps(responses_blocked.refused(response, part)), False)]
         sent = [event for frame in self._emitted if (event := frame.peek())]
-        return [
-            Frame.of(event, event["type"])
-            for event in responses_blocked.events(sent, response, message)
-        ]
+        events = responses_blocked.events(sent, response, part, self._sent.has_opened)
+        return [Frame.of(event, event["type"]) for event in events]

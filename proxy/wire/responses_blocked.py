@@ -1,8 +1,12 @@
 """A blocked reply in the Responses format: a well-formed response, and the events that spell it."""
 
+import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+from policies import strict_json
+from proxy.wire.responses_ids import OWN_MESSAGE, Continuation
 
 Json = dict[str, Any]
 
@@ -28,7 +32,8 @@ _PARTS = {
 def envelope(request: Json, known: Json) -> Json:
     """`known`, with every key that a response must have."""
     echoes = {key: request.get(key, default) for key, default in _ECHOED.items()}
-    head = {"id": "resp_blocked", "object": "response", "created_at": int(time.time())}
+    own_id = Continuation(request.get("previous_response_id")).as_id("blocked")
+    head = {"id": own_id, "object": "response", "created_at": int(time.time())}
     return head | echoes | known | {"error": None, "incomplete_details": None, "output": []}
 
 
@@ -36,37 +41,39 @@ def _text_part(text: str) -> Json:
     return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
 
 
+def part_of(message: str, json_mode: bool) -> Json:
+    """A caller that asked for JSON would try to parse a text."""
+    return {"type": "refusal", "refusal": message} if json_mode else _text_part(message)
+
+
 def _message(response: Json, status: str, *parts: Json) -> Json:
-    head = {"id": f"msg_{response['id']}", "type": "message", "role": "assistant"}
+    own_id = OWN_MESSAGE + hashlib.sha256(strict_json.dumps(response["id"])).hexdigest()[:24]
+    head = {"id": own_id, "type": "message", "role": "assistant"}
     return head | {"status": status, "content": list(parts)}
 
 
-def refused(response: Json, message: str, shown: Sequence[Json] = ()) -> Json:
-    output = [*shown, _message(response, "incomplete", _text_part(message))]
+def refused(response: Json, part: Json, shown: Sequence[Json] = ()) -> Json:
+    output = [*shown, _message(response, "incomplete", part)]
     ending = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
     return {k: v for k, v in response.items() if k != "output_text"} | ending | {"output": output}
 
 
-def events(sent: Sequence[Json], response: Json, message: str) -> Iterator[Json]:
+def events(sent: Sequence[Json], response: Json, part: Json, has_opened: bool) -> Iterator[Json]:
     """What must follow the events in `sent`: close what they left open, then the message."""
-    if not any(event.get("type") == "response.created" for event in sent):
-        opening: dict[str, Any] = refused(response, "") | {
-            "status": "in_progress",
-            "incomplete_details": None,
-            "output": [],
-        }
-        opening.pop("usage", None)
-        yield {"type": "response.created", "response": opening}
+    if not has_opened:
+        opening = {k: v for k, v in response.items() if k not in ("usage", "output_text")}
+        yield {"type": "response.created", "response": opening | {"status": "in_progress"}}
     shown: list[Json] = []
     yield from _closing(sent, shown)
     item, place = _message(response, "in_progress"), {"output_index": len(shown)}
     at = place | {"item_id": item["id"], "content_index": 0}
-    final = refused(response, message, shown)
+    final, (name, key) = refused(response, part, shown), _PARTS[part["type"]]
+    more = {"logprobs": part["logprobs"]} if "logprobs" in part else {}
     yield {"type": "response.output_item.added", **place, "item": item}
-    yield {"type": "response.content_part.added", **at, "part": _text_part("")}
-    yield {"type": "response.output_text.delta", **at, "delta": message, "logprobs": []}
-    yield {"type": "response.output_text.done", **at, "text": message, "logprobs": []}
-    yield {"type": "response.content_part.done", **at, "part": _text_part(message)}
+    yield {"type": "response.content_part.added", **at, "part": part | {key: ""}}
+    yield {"type": f"response.{name}.delta", **at, "delta": part[key], **more}
+    yield {"type": f"response.{name}.done", **at, key: part[key], **more}
+    yield {"type": "response.content_part.done", **at, "part": part}
     yield {"type": "response.output_item.done", **place, "item": final["output"][-1]}
     # Not `response.incomplete`: after that event the SDK raises instead of returning a response.
     yield {"type": "response.completed", "response": final}

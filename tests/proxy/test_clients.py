@@ -133,6 +133,16 @@ def test_langchain(example, provider, on_responses):
     assert provider.last.path.endswith("/responses") == on_responses
 
 
+def test_the_anthropic_sdk(example, provider):
+    example(3)
+    assert provider.last.path.endswith("/messages")
+
+
+def test_the_azure_sdk(example, provider):
+    example(4)
+    assert provider.last.body["model"] == "yours"
+
+
 def test_what_would_run_or_be_fetched_unchecked_is_refused(serve, provider):
     proxy = serve({"tools": {"allow": {"file_search": {}}}})
     assert proxy.request("POST", "/v1/responses", {"input": "x", "background": True}).status == 400

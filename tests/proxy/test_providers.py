@@ -135,7 +135,10 @@ def test_each_preset_speaks_its_providers_dialect(serve, provider, preset):
     assert ("store" in sent) == (preset not in ("google", "mistral"))
     assert provider.last.headers.get("authorization") == ("Bearer its-key" if variable else None)
     question = provider.seen["will"][0].body
-    assert question["response_format"]["type"] == form and "temperature" not in question
+    shape = question.get("response_format") or question["output_config"]["format"]
+    assert (shape["type"], "system" in question) == (form, preset == "anthropic")
+    may_reason = preset in ("openai", "anthropic", "google", "azure", "openrouter")
+    assert question.get("temperature") == (None if may_reason else 0)
     assert (cap or "max_tokens") in question
     assert proxy.settled()["audited"] == 2
     is_bounded = b"maxItems" in provider.seen["conscience"][0].raw
@@ -148,10 +151,36 @@ def test_each_preset_speaks_its_providers_dialect(serve, provider, preset):
 
 def test_a_judge_format_that_is_rejected_is_not_tried_again(serve, provider):
     proxy = serve(WILL)
-    provider.says(Raw({}, 400), Raw({}, 422), role="will")
+    unknown = {"error": {"message": "There is no response_format here."}}
+    provider.says(Raw(unknown, 400), Raw(unknown, 422), role="will")
     assert proxy.chat().decision == proxy.chat().decision == "allowed"
     forms = [seen.body.get("response_format", {}).get("type") for seen in provider.seen["will"]]
     assert forms == ["json_schema", "json_object", None, None]
+
+
+def test_each_preset_mends_what_its_provider_rejects():
+    said = [
+        {"role": "user", "name": "n"},
+        {"role": "assistant", "refusal": None, "tool_calls": [1]},
+        {"role": "assistant"},
+    ]
+    body = {
+        "seed": 1,
+        "metadata": {},
+        "prompt_cache_key": "k",
+        "frequency_penalty": 1,
+        "messages": said,
+    }
+    assert PRESETS["google"].mend(body) == {"messages": said}
+    mistral, groq = PRESETS["mistral"].mend(body), PRESETS["groq"].mend(body)
+    assert (mistral["random_seed"], "seed" in mistral, mistral["messages"][0]) == (
+        1,
+        False,
+        {"role": "user"},
+    )
+    assert "refusal" not in groq["messages"][1]
+    deepseek = PRESETS["deepseek"].mend(body, {2: "Why."})["messages"]
+    assert [message.get("reasoning_content") for message in deepseek] == [None, "", "Why."]
 
 
 def test_fallbacks_take_over_for_the_agent_and_its_judges(serve, provider):

@@ -1,15 +1,17 @@
 """A passage as it lies scattered over a reply's frames, and writing its revision back."""
 
+import json
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from policies import strict_json
 from policies.draft import Channel, Handling, Passage
 from policies.fixes import Revision
 from proxy.wire.frames import Frame, Path
 
 
-class Spot(NamedTuple):
+class Fragment(NamedTuple):
     frame: Frame
     path: Path
     text: str
@@ -17,6 +19,27 @@ class Spot(NamedTuple):
     def write(self, text: str) -> None:
         if text != self.text:
             self.frame.set(self.path, text)
+
+
+class _ObjectFragment(Fragment):
+    """Arguments that came as an object, and not as its text."""
+
+    def write(self, text: str) -> None:
+        if text != self.text:
+            self.frame.set(self.path, json.loads(text))
+
+
+class Boundary(Fragment):
+    """Ends a part without repeating its text."""
+
+    def write(self, text: str) -> None:
+        pass
+
+
+def fragment_of(frame: Frame, path: Path, value: Any) -> Fragment:
+    return (Fragment if isinstance(value, str) else _ObjectFragment)(
+        frame, path, strict_json.as_text(value)
+    )
 
 
 class Mark(NamedTuple):
@@ -34,30 +57,31 @@ class Mark(NamedTuple):
 class Part:
     """One string of a reply. It may arrive in pieces, and be repeated whole."""
 
-    __slots__ = ("marks", "pieces", "released", "sent", "wholes")
+    __slots__ = ("is_closed", "marks", "pieces", "released", "sent", "wholes")
 
     def __init__(self) -> None:
-        self.pieces: list[Spot] = []
-        self.wholes: list[Spot] = []
+        self.pieces: list[Fragment] = []
+        self.wholes: list[Fragment] = []
         self.marks: list[Mark] = []
+        self.is_closed = False  # where the format says so
         self.released = 0  # how many pieces have left in an early stream
         self.sent: list[str] = []  # the text that has
 
     @property
     def text(self) -> str:
         if self.pieces:
-            return "".join([spot.text for spot in self.pieces])
+            return "".join([fragment.text for fragment in self.pieces])
         return self.wholes[0].text if self.wholes else ""
 
 
-class Lane:
+class TextField:
     __slots__ = ("channel", "handling", "is_listed", "parts", "roots")
 
     def __init__(self, channel: Channel, handling: Handling = "mend") -> None:
         self.channel, self.handling = channel, handling
         self.parts: dict[tuple[int, ...], Part] = {}  # by place in the reply
         self.is_listed = False  # whether a program might read its pieces one by one
-        self.roots: list[tuple[Frame, Path]] = []  # what goes if the lane is dropped
+        self.roots: list[tuple[Frame, Path]] = []  # what goes if the text field is dropped
 
     def part(self, place: tuple[int, ...] = ()) -> Part:
         if (part := self.parts.get(place)) is None:
@@ -72,12 +96,12 @@ class Lane:
         return "".join([part.text for part in self._in_order()])
 
     def passages(self) -> list[Passage]:
-        """The lane's passage, then any other that its whole copies spell."""
+        """The text field's passage, then any other that its whole copies spell."""
         parts = self._in_order()
         texts = [part.text for part in parts]
         pieces = texts
         if self.is_listed:
-            pieces = [spot.text for part in parts for spot in part.pieces]
+            pieces = [fragment.text for part in parts for fragment in part.pieces]
         apart = tuple(dict.fromkeys(pieces)) if len(pieces) > 1 else ()
         found = [Passage(self.channel, "".join(texts), self.handling, apart)]
         pairs = list(zip(parts, texts, strict=True))
@@ -90,7 +114,7 @@ class Lane:
     def write(self, revision: Revision) -> Iterator[tuple[Part, str]]:
         """Put the revised text in the frames. Yields text for which no frame is left to hold it."""
         parts = self._in_order()
-        old = [[spot.text for spot in part.pieces] or [part.text] for part in parts]
+        old = [[fragment.text for fragment in part.pieces] or [part.text] for part in parts]
         new = iter(revision.split_like([text for texts in old for text in texts]))
         starts = list(accumulate((sum(map(len, texts)) for texts in old), initial=0))
         offsets = sorted(
@@ -100,9 +124,9 @@ class Lane:
         for part, texts, start in zip(parts, old, starts, strict=False):
             pieces = [next(new) for _ in texts]
             before, after = "".join(texts), "".join(pieces)
-            for spot in part.wholes:
-                if spot.text == before:
-                    spot.write(after)
+            for fragment in part.wholes:
+                if fragment.text == before:
+                    fragment.write(after)
             for mark in part.marks:
                 mark.write(landed[start + mark.offset] - landed[start])
             unsent = part.pieces[part.released :]
@@ -113,8 +137,8 @@ class Lane:
                 pieces = [after[len(sent) :], *[""] * len(unsent)]
                 if not unsent and pieces[0]:
                     yield part, pieces[0]
-            for spot, text in zip(unsent, pieces, strict=False):
-                spot.write(text)
+            for fragment, text in zip(unsent, pieces, strict=False):
+                fragment.write(text)
 
 
 class SentTooMuch(Exception):
