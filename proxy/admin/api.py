@@ -5,64 +5,86 @@ from typing import Any
 from starlette.responses import Response, StreamingResponse
 
 from policies import strict_json
-from proxy.admin.asking import Asking
-from proxy.admin.desk import Desk
-from state.history import TO_REVIEW
+from proxy.admin import playground, turns
+from proxy.admin.forms import (
+    AcknowledgeForm,
+    AgentQuery,
+    QueueQuery,
+    ReviewForm,
+    TryForm,
+    TurnsQuery,
+)
+from proxy.admin.operations import Operations
+from proxy.admin.request import AdminRequest
+from state import corpora
 
 
 def _json(value: Any) -> Response:
     return Response(strict_json.dumps(value), media_type="application/json")
 
 
-async def agents(desk: Desk, asking: Asking) -> Response:
-    return _json({"agents": await desk.agents(asking.since)})
-
-
-async def agent(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.agent(asking.name, asking.since))
-
-
-async def trend(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.trend(asking.name, asking.since))
-
-
-async def acknowledge(desk: Desk, asking: Asking) -> Response:
-    await desk.acknowledge(asking.name)
-    return await agent(desk, asking)
-
-
-async def reset_baseline(desk: Desk, asking: Asking) -> Response:
-    await desk.reset_baseline(asking.name)
-    return await agent(desk, asking)
-
-
-async def evaluate(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.evaluate(asking.name, asking.body))
-
-
-async def try_reply(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.try_reply(asking.name, asking.fields()))
-
-
-async def turns(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.turns(asking.filter()))
-
-
-async def turn(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.turn(asking.name))
-
-
-async def review(desk: Desk, asking: Asking) -> Response:
-    await desk.review(asking.name, asking.fields())
-    return await turn(desk, asking)
-
-
-async def queue(desk: Desk, asking: Asking) -> Response:
-    return _json(await desk.turns(asking.filter(TO_REVIEW, reviewed=False)))
-
-
-async def corpus(desk: Desk, asking: Asking) -> Response:
-    download = {"content-disposition": 'attachment; filename="reviewed.jsonl"'}
-    return StreamingResponse(
-        desk.corpus(asking.query("agent") or None), 200, download, "application/jsonl"
+async def agents(ops: Operations, request: AdminRequest) -> Response:
+    return _json(
+        {"agents": await ops.agents(request.query(AgentQuery).since), "faults": ops.live.faults}
     )
+
+
+async def agent(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await ops.agent(request.name, request.query(AgentQuery).since))
+
+
+async def trend(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await ops.trend(request.name, request.query(AgentQuery).since, request.operator))
+
+
+async def acknowledge(ops: Operations, request: AdminRequest) -> Response:
+    await ops.acknowledge(request.name, request.form(AcknowledgeForm).alarm, request.operator)
+    return await agent(ops, request)
+
+
+async def reset_baseline(ops: Operations, request: AdminRequest) -> Response:
+    await ops.reset_baseline(request.name, request.operator)
+    return await agent(ops, request)
+
+
+async def actions(ops: Operations, request: AdminRequest) -> Response:
+    return _json({"actions": await ops.actions()})
+
+
+async def evaluate(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await playground.evaluate(ops, request.name, request.body))
+
+
+async def try_reply(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await playground.try_reply(ops, request.name, request.form(TryForm)))
+
+
+async def find_turns(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await turns.find(ops, request.query(TurnsQuery)))
+
+
+async def turn(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await turns.one(ops, request.name))
+
+
+async def policy(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await turns.policy_text(ops, await turns.one(ops, request.name)))
+
+
+async def review(ops: Operations, request: AdminRequest) -> Response:
+    await turns.review(ops, request.name, request.form(ReviewForm), request.operator)
+    return await turn(ops, request)
+
+
+async def queue(ops: Operations, request: AdminRequest) -> Response:
+    return _json(await turns.queue(ops, request.query(QueueQuery)))
+
+
+async def corpus(ops: Operations, request: AdminRequest) -> Response:
+    name, counts = request.query(AgentQuery).agent, await ops.store.report(corpora.reviewed_counts)
+    erased = sum(gone for own, (_, gone) in counts.items() if name in (None, own))
+    headers = {
+        "content-disposition": 'attachment; filename="reviewed.jsonl"',
+        "x-spiritlevel-erased": str(erased),
+    }
+    return StreamingResponse(turns.corpus(ops, name), 200, headers, "application/jsonl")

@@ -1,14 +1,17 @@
 """The geometry of the charts, in percent of their width and height. The templates draw it."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-Point = Mapping[str, Any]
+from state.records import EventRecord, Point
+
 MARKS = {
     "alarm": ("A", "alarm raised"),
     "recovery": ("R", "recovered"),
+    "alarm_withdrawn": ("W", "alarm withdrawn"),
     "acknowledged": ("K", "alarm acknowledged"),
     "reset": ("B", "baseline reset"),
     "policy": ("P", "policy changed"),
@@ -37,7 +40,7 @@ class Timeline:
     """Audits along the x axis: by the clock, or else evenly, so that a quiet night is no gap."""
 
     def __init__(
-        self, series: Sequence[Point], events: Sequence[Point] = (), by_time: bool = False
+        self, series: Sequence[Point], events: Sequence[EventRecord] = (), by_time: bool = False
     ) -> None:
         self._series, self._times = series, [_seconds(point["at"]) for point in series]
         self._length = self._times[-1] - self._times[0] if series else 0
@@ -66,8 +69,25 @@ class Timeline:
         form = "%H:%M:%S" if self._length < 3600 else "%d %b %H:%M"
         return [datetime.fromtimestamp(at, UTC).strftime(form) for at in (first, middle, last)]
 
-    def values(self, key: str, value: str | None = None) -> list[tuple[float, float]]:
-        found = (point[key].get(value) if value else point[key] for point in self._series)
+    def days(self) -> str:
+        ends = (datetime.fromtimestamp(self._times[n], UTC).strftime("%d %b %Y") for n in (0, -1))
+        return " – ".join(dict.fromkeys(ends))
+
+    def values(self, key: Literal["level", "drift", "coherence"]) -> list[tuple[float, float]]:
+        return self._placed([point[key] for point in self._series])
+
+    def levels(self, value: str) -> list[tuple[float, float]]:
+        return self._placed([point["levels"].get(value) for point in self._series])
+
+    def baselines(self, value: str, now: float | None) -> list[tuple[float, float]]:
+        """As it was at each audit, in steps, and then as it is."""
+        known = self._placed([point["baselines"].get(value) for point in self._series])
+        known += [(100.0, now)] if now is not None else []
+        return [
+            place for (x, y), (later, _) in pairwise(known) for place in ((x, y), (later, y))
+        ] + known[-1:]
+
+    def _placed(self, found: Sequence[float | None]) -> list[tuple[float, float]]:
         return [(x, y) for x, y in zip(self._xs, found, strict=True) if y is not None]
 
     def lowest_level(self) -> int:

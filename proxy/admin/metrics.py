@@ -1,6 +1,7 @@
-"""/metrics. Every figure comes from the database, so any worker or replica gives the same."""
+"""/metrics. The counts come from the database, so any worker or replica gives the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Literal
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily as Counter
@@ -10,28 +11,31 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 from starlette.responses import Response
 
-from proxy.admin.asking import Asking
-from proxy.admin.desk import Desk, Json
+from proxy.admin.operations import AgentReport, Operations
+from proxy.admin.request import AdminRequest
 
-_GAUGES = {
+_GAUGES: dict[str, tuple[Literal["drift", "coherence", "pending", "pending_seconds"], str]] = {
     "drift": ("drift", "Cosine drift of the latest audit."),
     "coherence": ("coherence", "Coherence of the latest audit, from 1 to 10."),
     "audit_backlog": ("pending", "Turns that await their audit."),
     "audit_backlog_seconds": ("pending_seconds", "How long the oldest of them has waited."),
 }
-_BY_VALUE = {
+_BY_VALUE: dict[str, tuple[Literal["levels", "baselines"], str]] = {
     "level": ("levels", "A value's recent score, from -1 to 1."),
     "baseline": ("baselines", "What the alarm measures a value against."),
 }
 
 
-async def metrics(desk: Desk, asking: Asking) -> Response:
-    return Response(generate_latest(_Figures(await desk.agents())), media_type=CONTENT_TYPE_LATEST)
+async def metrics(ops: Operations, request: AdminRequest) -> Response:
+    return Response(
+        generate_latest(_Figures(await ops.agents(), ops.live.faults)),
+        media_type=CONTENT_TYPE_LATEST,
+    )
 
 
 class _Figures(Collector):
-    def __init__(self, agents: list[Json]) -> None:
-        self._agents = agents
+    def __init__(self, agents: list[AgentReport], faults: Mapping[str, str]) -> None:
+        self._agents, self._faults = agents, faults
 
     def collect(self) -> Iterator[Metric]:
         yield from self._gauges()
@@ -51,19 +55,25 @@ class _Figures(Collector):
         for name, (key, meaning) in _GAUGES.items():
             gauge = Gauge(f"spiritlevel_{name}", meaning, labels=["agent"])
             for agent in self._agents:
-                if agent[key] is not None:
-                    gauge.add_metric([agent["name"]], agent[key])
+                if (figure := agent[key]) is not None:
+                    gauge.add_metric([agent["name"]], figure)
             yield gauge
-        for name, (key, meaning) in _BY_VALUE.items():
+        for name, (by_value, meaning) in _BY_VALUE.items():
             gauge = Gauge(f"spiritlevel_{name}", meaning, labels=["agent", "value"])
             for agent in self._agents:
-                for value, level in agent[key].items():
+                for value, level in agent[by_value].items():
                     gauge.add_metric([agent["name"], value], level)
             yield gauge
         alarm = Gauge("spiritlevel_alarm", "1 while the drift alarm is raised.", labels=["agent"])
         for agent in self._agents:
             alarm.add_metric([agent["name"]], bool(agent["alarm"]))
         yield alarm
+        failed = Gauge(
+            "spiritlevel_reload_failed", "1 while an edit is not applied.", labels=["agent"]
+        )
+        for name in dict.fromkeys(["", *(agent["name"] for agent in self._agents), *self._faults]):
+            failed.add_metric([name], name in self._faults)
+        yield failed
 
     def _counters(self) -> Iterator[Metric]:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -74,21 +84,24 @@ class _Figures(Collector):
         audits = counter("audits", "Finished audits.", "status")
         failures = counter("judge_failures", "Judge calls that gave no usable answer.", "judge")
         tokens = counter("judge_tokens", "Tokens that judges used.", "judge", "kind")
+        own_tokens = counter("tokens", "Tokens that the agent's model used.", "kind")
+        fixes = counter("fixes", "Turns that a rule's fix changed.", "rule")
         for agent in self._agents:
             name, activity = agent["name"], agent["activity"]
+            own_tokens.add_metric([name, "input"], agent["tokens"]["input"])
+            own_tokens.add_metric([name, "output"], agent["tokens"]["output"])
+            for rule, count in activity["fixes"].items():
+                fixes.add_metric([name, rule], count)
             for decision, count in agent["decisions"].items():
                 turns.add_metric([name, decision], count)
             for section in ("rules", "request_rules"):
                 for rule, counts in activity[section].items():
                     violations.add_metric([name, section, rule], counts["violation"])
-            for status, key in (
-                ("done", "audited"),
-                ("failed", "audits_failed"),
-                ("skipped", "audits_skipped"),
-            ):
-                audits.add_metric([name, status], agent[key])
+            audits.add_metric([name, "done"], agent["audited"])
+            audits.add_metric([name, "failed"], agent["audits_failed"])
+            audits.add_metric([name, "skipped"], agent["audits_skipped"])
             for judge, used in agent["judge_tokens"].items():
                 failures.add_metric([name, judge], activity["judge_failures"].get(judge, 0))
-                for kind, count in used.items():
-                    tokens.add_metric([name, judge, kind], count)
-        yield from (turns, violations, audits, failures, tokens)
+                tokens.add_metric([name, judge, "input"], used["input"])
+                tokens.add_metric([name, judge, "output"], used["output"])
+        yield from (turns, violations, fixes, audits, failures, own_tokens, tokens)

@@ -1,36 +1,40 @@
 """The pages, rendered on the server."""
 
 import asyncio
+import re
 import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from policies.corpus import EXPECTATIONS
-from policies.enforcement import DECISIONS
-from proxy.admin import api, charts, entry, markup
-from proxy.admin.asking import RANGES, Asking
-from proxy.admin.desk import MAX_COMMENT, Desk
+from policies.cases import EXPECTATIONS
+from policies.enforcement import CALLS_RULE, DECISIONS, TOOL_RULE
+from proxy.admin import api, charts, forms, markup, playground, sign_in, turns
+from proxy.admin.forms import AgentQuery, QueueQuery, ReviewForm, SignInForm, TryForm, TurnsQuery
+from proxy.admin.operations import Operations
+from proxy.admin.request import AdminRequest
 from proxy.errors import Failure
+from state import corpora
 from state.alarm import ARMED_AFTER
-from state.history import TO_REVIEW
+from state.alerts import timestamp
+from state.records import WILL_RULE
+
+_REVIEW_PATH = re.compile(r"/admin/turns/\w+/review")
+_SIGN_IN_FIELDS = ("token", "resume")
 
 
-def wants_page(request: Request) -> bool:
-    return "text/html" in request.headers.get("accept", "")
-
-
-def _go_to(address: str) -> Response:
+def _go_to(address: str, status: int = 303) -> Response:
     """A form names where to go next, so only our own pages count."""
-    return RedirectResponse(address if address.startswith("/admin") else "/admin", 303)
+    is_ours = address.startswith("/admin") and not address.startswith("/admin/sign-")
+    return RedirectResponse(address if is_ours else "/admin", status)
 
 
 class Pages:
-    def __init__(self) -> None:
+    def __init__(self, tokens: sign_in.Tokens) -> None:
+        self._tokens = tokens
         self._templates = Environment(
             loader=FileSystemLoader(Path(__file__).with_name("templates")),
             autoescape=True,
@@ -42,111 +46,207 @@ class Pages:
         self._templates.globals |= {
             "DECISIONS": DECISIONS,
             "EXPECTATIONS": EXPECTATIONS,
-            "RANGES": RANGES,
+            "RANGES": forms.RANGES,
             "ARMED_AFTER": ARMED_AFTER,
-            "MAX_COMMENT": MAX_COMMENT,
+            "MAX_COMMENT": forms.MAX_COMMENT,
+            "WILL_RULE": WILL_RULE,
             "charts": charts,
         }
 
     async def _page(
-        self, name: str, desk: Desk, asking: Asking, status: int = 200, **shown: Any
+        self, name: str, ops: Operations, request: AdminRequest, status: int = 200, **shown: Any
     ) -> Response:
-        request = asking.request
-        query = request.scope["query_string"].decode("latin-1")
+        http = request.http
+        query = {k: v for k, v in http.query_params.items() if k not in ("twice", "notice")}
+        path = quote(http.scope["path"])
         shown |= {
-            "agent_names": list(desk.settings.agents),
-            "has_session": entry.COOKIE in request.cookies and status != 401,
-            "query": dict(request.query_params),
-            "here": quote(request.scope["path"]) + (query and f"?{query}"),
+            "policies": {name: agent.policy for name, agent in ops.settings.agents.items()},
+            "operator": request.operator,
+            "can_review": request.operator.has_role("reviewer"),
+            "has_session": sign_in.COOKIE in http.cookies and status != 401,
+            "query": query,
+            "here": markup.link(path, query),
+            "now": timestamp(time.time()),
         }
         page = await asyncio.to_thread(
             lambda: self._templates.get_template(f"{name}.html").render(shown)
         )
         return HTMLResponse(page.encode(errors="replace"), status)
 
-    async def home(self, desk: Desk, asking: Asking) -> Response:
+    async def home(self, ops: Operations, request: AdminRequest) -> Response:
         return _go_to("/admin")
 
-    async def overview(self, desk: Desk, asking: Asking) -> Response:
-        if not wants_page(asking.request):
-            return await api.agents(desk, asking)
-        agents = await desk.agents(time.time() - 86400, points=60)
-        origin = f"{_scheme(asking.request)}://{asking.request.headers.get('host', '')}"
-        return await self._page("overview", desk, asking, agents=agents, origin=origin)
+    async def overview(self, ops: Operations, request: AdminRequest) -> Response:
+        if not request.wants_page:
+            return await api.agents(ops, request)
+        agents = await ops.agents(AgentQuery(range="24h").since, points=60)
+        origin = f"{_scheme(request)}://{request.http.headers.get('host', '')}"
+        return await self._page(
+            "overview", ops, request, agents=agents, origin=origin, faults=ops.live.faults
+        )
 
-    async def agent(self, desk: Desk, asking: Asking) -> Response:
+    async def agent(
+        self, ops: Operations, request: AdminRequest, conflict: Failure | None = None
+    ) -> Response:
+        query = request.query(AgentQuery)
+        since = query.since
         agent, trend = (
-            await desk.agent(asking.name, asking.since),
-            await desk.trend(asking.name, asking.since),
+            await ops.agent(request.name, since),
+            await ops.trend(request.name, since, request.operator),
         )
         timeline = charts.Timeline(
-            trend["series"], trend["events"], by_time=asking.range != "latest"
+            trend["series"], trend["events"], by_time=query.range != "latest"
         )
+        shown = {"agent": agent, "timeline": timeline, "range": query.range, "notice": query.notice}
         return await self._page(
-            "agent", desk, asking, agent=agent, timeline=timeline, range=asking.range, **trend
+            "agent", ops, request, 409 if conflict else 200, conflict=conflict, **shown, **trend
         )
 
-    async def acknowledge(self, desk: Desk, asking: Asking) -> Response:
-        await desk.acknowledge(asking.name)
-        return _go_to(f"/admin/agents/{asking.name}")
-
-    async def reset_baseline(self, desk: Desk, asking: Asking) -> Response:
-        await desk.reset_baseline(asking.name)
-        return _go_to(f"/admin/agents/{asking.name}")
-
-    async def turns(self, desk: Desk, asking: Asking) -> Response:
-        policies = [agent.policy for agent in desk.settings.agents.values()]
-        rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
-        return await self._page(
-            "turns", desk, asking, rules=rules, **await desk.turns(asking.filter())
-        )
-
-    async def turn(self, desk: Desk, asking: Asking) -> Response:
-        return await self._page("turn", desk, asking, turn=await desk.turn(asking.name))
-
-    async def queue(self, desk: Desk, asking: Asking) -> Response:
-        is_done = bool(asking.query("reviewed"))
-        found = await desk.turns(asking.filter(EXPECTATIONS if is_done else TO_REVIEW, is_done))
-        return await self._page("review", desk, asking, is_done=is_done, **found)
-
-    async def review(self, desk: Desk, asking: Asking) -> Response:
-        fields = asking.fields()
-        await desk.review(asking.name, fields)
-        return _go_to(fields.get("next", f"/admin/turns/{asking.name}"))
-
-    async def playground(self, desk: Desk, asking: Asking) -> Response:
-        fields = {"agent": asking.query("agent")} | asking.fields()
-        result = await desk.try_reply(fields["agent"], fields) if "reply" in fields else None
-        return await self._page("playground", desk, asking, fields=fields, result=result)
-
-    async def sign_in(self, desk: Desk, asking: Asking) -> Response:
-        fields, token = asking.fields(), desk.settings.admin_token
-        target = fields.get("next", "/admin")
-        if token and not entry.is_same(fields.get("token", "").strip(), token):
-            return await self._page("sign_in", desk, asking, 401, next=target, is_wrong=True)
-        response = _go_to(target)
-        if token:
-            is_secure = _scheme(asking.request) == "https"
-            response.set_cookie(
-                entry.COOKIE,
-                entry.new_session(token),
-                entry.SESSION_SECONDS,
-                secure=is_secure,
-                httponly=True,
+    async def acknowledge(self, ops: Operations, request: AdminRequest) -> Response:
+        try:
+            await ops.acknowledge(
+                request.name, request.form(forms.AcknowledgeForm).alarm, request.operator
             )
+        except Failure as failure:
+            if failure.status != 409:
+                raise
+            return await self.agent(ops, request, failure)
+        return _go_to(f"/admin/agents/{request.name}?notice=acknowledged")
+
+    async def reset_baseline(self, ops: Operations, request: AdminRequest) -> Response:
+        await ops.reset_baseline(request.name, request.operator)
+        return _go_to(f"/admin/agents/{request.name}?notice=reset")
+
+    async def actions(self, ops: Operations, request: AdminRequest) -> Response:
+        return await self._page("actions", ops, request, actions=await ops.actions())
+
+    async def turns(self, ops: Operations, request: AdminRequest) -> Response:
+        policies = [agent.policy for agent in ops.settings.agents.values()]
+        rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
+        rules += [TOOL_RULE, CALLS_RULE, WILL_RULE]
+        return await self._page(
+            "turns", ops, request, rules=rules, **await turns.find(ops, request.query(TurnsQuery))
+        )
+
+    async def turn(self, ops: Operations, request: AdminRequest) -> Response:
+        turn = await turns.one(ops, request.name)
+        return await self._page(
+            "turn", ops, request, turn=turn, twice="twice" in request.http.query_params and turn
+        )
+
+    async def policy(self, ops: Operations, request: AdminRequest) -> Response:
+        turn = await turns.one(ops, request.name)
+        return await self._page(
+            "policy", ops, request, turn=turn, policy=await turns.policy_text(ops, turn)
+        )
+
+    async def queue(self, ops: Operations, request: AdminRequest) -> Response:
+        query = request.query(QueueQuery)
+        return await self._page(
+            *("review", ops, request),
+            tab="reviewed" if query.reviewed else query.decision or "waiting",
+            counts=await ops.store.report(corpora.reviewed_counts),
+            twice=query.twice and await turns.one(ops, query.twice),
+            **await turns.queue(ops, query),
+        )
+
+    async def review(self, ops: Operations, request: AdminRequest) -> Response:
+        form = request.form(ReviewForm)
+        is_second = await turns.review(ops, request.name, form, request.operator)
+        address, mark, place = (form.next or f"/admin/turns/{request.name}").partition("#")
+        told = f"{'&' if '?' in address else '?'}twice={request.name}" * is_second
+        return _go_to(f"{address}{told}{mark}{place}")
+
+    async def playground(self, ops: Operations, request: AdminRequest) -> Response:
+        form, result, fault = request.form(TryForm), None, None
+        if request.body:
+            try:
+                is_log = form.messages and not (form.reply or form.tool_calls)
+                result = await playground.try_reply(
+                    ops,
+                    form.agent,
+                    form if is_log else form.model_copy(update={"reply": form.reply or ""}),
+                )
+            except Failure as failure:  # What was typed stays on the page.
+                fault = failure
+        agent = form.agent or request.query(AgentQuery).agent
+        return await self._page(
+            "playground",
+            ops,
+            request,
+            fault.status if fault else 200,
+            form=form,
+            agent=agent,
+            result=result,
+            fault=fault,
+        )
+
+    async def sign_in(self, ops: Operations, request: AdminRequest) -> Response:
+        form, settings = request.form(SignInForm), ops.settings
+        if not settings.operators:
+            return _go_to(form.destination)
+        is_attempt = request.http.method == "POST"
+        user = is_attempt and await self._tokens.owner(
+            settings, form.token.strip(), address_of(request)
+        )
+        if not user:
+            return await self._sign_in_page(ops, request, form.destination, form.resume, is_attempt)
+        # A 307 has the browser send the form again, with the review that it still holds.
+        response = (
+            _go_to(form.resume, 307)
+            if form.resume and _REVIEW_PATH.fullmatch(form.resume)
+            else _go_to(form.destination)
+        )
+        session, is_secure = sign_in.new_session(user), _scheme(request) == "https"
+        response.set_cookie(
+            sign_in.COOKIE, session, sign_in.SESSION_SECONDS, secure=is_secure, httponly=True
+        )
         return response
 
-    async def sign_out(self, desk: Desk, asking: Asking) -> Response:
+    async def _sign_in_page(
+        self,
+        ops: Operations,
+        request: AdminRequest,
+        destination: str | None,
+        resume: str | None,
+        is_wrong: bool,
+    ) -> Response:
+        kept = (
+            [pair for pair in request.pairs() if pair[0] not in _SIGN_IN_FIELDS] if resume else []
+        )
+        return await self._page(
+            "sign_in",
+            ops,
+            request,
+            401,
+            destination=destination,
+            resume=resume,
+            kept=kept,
+            is_wrong=is_wrong,
+        )
+
+    async def sign_out(self, ops: Operations, request: AdminRequest) -> Response:
         response = _go_to("/admin")
-        response.delete_cookie(entry.COOKIE)
+        response.delete_cookie(sign_in.COOKIE)
         return response
 
-    async def failure(self, desk: Desk, asking: Asking, failure: Failure) -> Response:
-        if failure.status == 401:
-            target = None if asking.request.method == "GET" else "/admin"
-            return await self._page("sign_in", desk, asking, 401, next=target, is_wrong=False)
-        return await self._page("failure", desk, asking, failure.status, message=str(failure))
+    async def failure(self, ops: Operations, request: AdminRequest, failure: Failure) -> Response:
+        if failure.status != 401:
+            return await self._page("failure", ops, request, failure.status, message=str(failure))
+        path = request.http.scope["path"]
+        resume = (
+            path
+            if request.body.isascii() and request.body and _REVIEW_PATH.fullmatch(path)
+            else None
+        )
+        return await self._sign_in_page(
+            ops, request, None if request.http.method == "GET" else "/admin", resume, False
+        )
 
 
-def _scheme(request: Request) -> str:
-    return "https" if request.headers.get("x-forwarded-proto") == "https" else "http"
+def address_of(request: AdminRequest) -> str:
+    return request.http.client.host if request.http.client else ""
+
+
+def _scheme(request: AdminRequest) -> str:
+    return "https" if request.http.headers.get("x-forwarded-proto") == "https" else "http"

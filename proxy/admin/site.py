@@ -1,25 +1,28 @@
-"""The admin routes, and the guard that stands before all of them."""
+"""The admin routes, the role that each needs, and the guard that stands before all of them."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route, Router
 
-from proxy.admin import api, entry
-from proxy.admin.asking import Asking
-from proxy.admin.desk import Desk
+from proxy.admin import api, sign_in
 from proxy.admin.metrics import metrics
-from proxy.admin.pages import Pages, wants_page
-from proxy.caller import Caller
+from proxy.admin.operations import Operations
+from proxy.admin.pages import Pages, address_of
+from proxy.admin.request import AdminRequest
+from proxy.caller import Caller, Receive, Scope, Send
+from proxy.config import Role
 from proxy.errors import Failure
 from proxy.outcome import as_failure
 from proxy.services import Services
 
-Handler = Callable[[Desk, Asking], Awaitable[Response]]
+Handler = Callable[[Operations, AdminRequest], Awaitable[Response]]
 
-_MAX_SIGN_IN = 16 << 10
+_MAX_ANONYMOUS_BODY = 64 << 10  # a token, and the review that waits for it
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -31,89 +34,137 @@ _HEADERS = {
 }
 
 
-def build(services: Services) -> Router:
-    desk, pages = Desk(services), Pages()
-    handlers: dict[str, Handler] = {
-        "GET /": pages.home,
-        "GET /admin": pages.overview,
-        "GET /admin/": pages.overview,
-        "GET /admin/agents/{name}": pages.agent,
-        "POST /admin/agents/{name}/acknowledge": pages.acknowledge,
-        "POST /admin/agents/{name}/reset-baseline": pages.reset_baseline,
-        "GET /admin/turns": pages.turns,
-        "GET /admin/turns/{name}": pages.turn,
-        "POST /admin/turns/{name}/review": pages.review,
-        "GET /admin/review": pages.queue,
-        "GET,POST /admin/playground": pages.playground,
-        "POST /admin/sign-in": pages.sign_in,
-        "POST /admin/sign-out": pages.sign_out,
-        "GET /admin/api/agents": api.agents,
-        "GET /admin/api/agents/{name}": api.agent,
-        "GET /admin/api/agents/{name}/trend": api.trend,
-        "POST /admin/api/agents/{name}/acknowledge": api.acknowledge,
-        "POST /admin/api/agents/{name}/reset-baseline": api.reset_baseline,
-        "POST /admin/api/agents/{name}/eval": api.evaluate,
-        "POST /admin/api/agents/{name}/try": api.try_reply,
-        "GET /admin/api/turns": api.turns,
-        "GET /admin/api/turns/{name}": api.turn,
-        "POST /admin/api/turns/{name}/review": api.review,
-        "GET /admin/api/review": api.queue,
-        "GET /admin/api/review/corpus": api.corpus,
-        "GET /admin/static/{name}": _static,
-        "GET /metrics": metrics,
-        "GET,POST,PUT,PATCH,DELETE /{rest:path}": _nothing,
+def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
+    """By the least role that may use them. A viewer's show no word of any turn."""
+    return {
+        None: {
+            "GET /": pages.home,
+            "GET,POST /admin/sign-in": pages.sign_in,
+            "POST /admin/sign-out": pages.sign_out,
+            "GET /admin/static/{name}": _static,
+        },
+        "admin": {
+            "POST /admin/agents/{name}/acknowledge": pages.acknowledge,
+            "POST /admin/agents/{name}/reset-baseline": pages.reset_baseline,
+            "POST /admin/api/agents/{name}/acknowledge": api.acknowledge,
+            "POST /admin/api/agents/{name}/reset-baseline": api.reset_baseline,
+        },
+        "reviewer": {
+            "GET /admin/turns": pages.turns,
+            "GET /admin/turns/{name}": pages.turn,
+            "GET /admin/turns/{name}/policy": pages.policy,
+            "POST /admin/turns/{name}/review": pages.review,
+            "GET /admin/review": pages.queue,
+            "GET,POST /admin/playground": pages.playground,
+            "POST /admin/api/agents/{name}/eval": api.evaluate,
+            "POST /admin/api/agents/{name}/try": api.try_reply,
+            "GET /admin/api/turns": api.find_turns,
+            "GET /admin/api/turns/{name}": api.turn,
+            "GET /admin/api/turns/{name}/policy": api.policy,
+            "POST /admin/api/turns/{name}/review": api.review,
+            "GET /admin/api/review": api.queue,
+            "GET /admin/api/review/corpus": api.corpus,
+        },
+        "viewer": {
+            "GET /admin": pages.overview,
+            "GET /admin/": pages.overview,
+            "GET /admin/agents/{name}": pages.agent,
+            "GET /admin/actions": pages.actions,
+            "GET /admin/api/agents": api.agents,
+            "GET /admin/api/agents/{name}": api.agent,
+            "GET /admin/api/agents/{name}/trend": api.trend,
+            "GET /admin/api/actions": api.actions,
+            "GET /metrics": metrics,
+            "GET,POST,PUT,PATCH,DELETE /{rest:path}": _nothing,
+        },
     }
-    routes = []
-    for line, handler in handlers.items():
-        methods, path = line.split()
-        routes.append(Route(path, _guarded(desk, pages, handler), methods=methods.split(",")))
-    return Router(routes, redirect_slashes=False)
 
 
-async def _nothing(desk: Desk, asking: Asking) -> Response:
-    raise Failure(404, "not_found", "There is nothing here, or it takes another method.")
-
-
-async def _static(desk: Desk, asking: Asking) -> Response:
-    files = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
-    return (
-        FileResponse(files[asking.name]) if asking.name in files else await _nothing(desk, asking)
+def build(services: Services) -> Router:
+    ops, tokens = Operations(services), sign_in.Tokens()
+    pages = Pages(tokens)
+    return Router(
+        [
+            Route(
+                line.split()[1],
+                _Guarded(ops, pages, tokens, role, handler),
+                methods=line.split()[0].split(","),
+            )
+            for role, handlers in routes(pages).items()
+            for line, handler in handlers.items()
+        ],
+        redirect_slashes=False,
     )
 
 
-def _guarded(
-    desk: Desk, pages: Pages, handler: Handler
-) -> Callable[[Request], Awaitable[Response]]:
-    is_public = handler in (pages.home, pages.sign_in, _static)
+async def _nothing(ops: Operations, request: AdminRequest) -> Response:
+    raise Failure(404, "not_found", "There is nothing here, or it takes another method.")
 
-    async def endpoint(request: Request) -> Response:
-        settings, size = desk.settings, 0
-        caller = Caller(request.scope, request.receive, request._send)
+
+async def _static(ops: Operations, request: AdminRequest) -> Response:
+    files = {file.name: file for file in Path(__file__).with_name("static").iterdir()}
+    return (
+        FileResponse(files[request.name]) if request.name in files else await _nothing(ops, request)
+    )
+
+
+class _Guarded:
+    def __init__(
+        self,
+        ops: Operations,
+        pages: Pages,
+        tokens: sign_in.Tokens,
+        role: Role | None,
+        handler: Handler,
+    ) -> None:
+        self._ops, self._pages, self._tokens = ops, pages, tokens
+        self._role, self._handler = role, handler
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller, request = (
+            Caller(scope, receive, send),
+            AdminRequest(Request(scope), b"", sign_in.Operator()),
+        )
+        try:
+            sign_in.require_own_origin(caller.method, caller.headers)
+            if self._role:
+                session = request.http.cookies.get(sign_in.COOKIE, "")
+                operator = await self._tokens.operator(
+                    self._ops.settings, caller.headers, session, address_of(request)
+                )
+                request = replace(request, operator=operator)
+                if not operator.has_role(self._role):
+                    raise Failure(
+                        403,
+                        "forbidden_role",
+                        f"This needs the role {self._role}. Yours is {operator.role}.",
+                    )
+            response = await self._handler(self._ops, await self._with_body(caller, request))
+        except Exception as error:
+            response = await self._refuse(caller, request, as_failure(error))
+        response.headers.update(_HEADERS)
+        await response(scope, receive, send)
+
+    async def _with_body(self, caller: Caller, request: AdminRequest) -> AdminRequest:
+        size = 0
 
         def admit(more: int) -> None:
             nonlocal size
-            if (size := size + more) > _MAX_SIGN_IN and is_public:
+            if (size := size + more) > _MAX_ANONYMOUS_BODY and not request.operator.role:
                 raise Failure(413, "request_too_large", "That is too long for a token.")
 
-        try:
-            entry.require_own_origin(request.method, caller.headers)
-            if not is_public:
-                session = request.cookies.get(entry.COOKIE, "")
-                entry.require_operator(settings.admin_token, caller.headers, session)
-            body = await caller.body(settings.spec.limits.caller_timeout, admit)
-            response = await handler(desk, Asking(request, body))
-        except Exception as error:
-            failure = as_failure(error)
-            if wants_page(request) and (
-                failure.status == 401 or "/api/" not in request.scope["path"]
-            ):
-                response = await pages.failure(desk, Asking(request, b""), failure)
-            else:
-                response = Response(
-                    failure.answer().body, failure.status, media_type="application/json"
-                )
-            response.raw_headers += failure.headers
-        response.headers.update(_HEADERS)
-        return response
+        return replace(
+            request, body=await caller.body(self._ops.settings.spec.limits.caller_timeout, admit)
+        )
 
-    return endpoint
+    async def _refuse(self, caller: Caller, request: AdminRequest, failure: Failure) -> Response:
+        response = Response(failure.answer().body, failure.status, media_type="application/json")
+        if request.wants_page and (
+            failure.status == 401 or "/api/" not in request.http.scope["path"]
+        ):
+            with suppress(Failure):
+                if failure.status == 401:  # What was typed waits on the sign-in page.
+                    request = await self._with_body(caller, request)
+                response = await self._pages.failure(self._ops, request, failure)
+        response.raw_headers += failure.headers
+        return response

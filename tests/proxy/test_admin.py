@@ -1,12 +1,10 @@
 """The admin API, and the pages in a real Chromium."""
 
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.conftest import need
 from tests.harness import replies
 from tests.harness.provider import Raw, ruling, scores
 from tests.samples import BIRDS, VALUES, WILL
@@ -36,29 +34,6 @@ def drifting(serve, provider):
     proxy.chat(HOSTILE, model=HOSTILE)
     assert proxy.settled()["alarm"]["values"] == ["Care"]
     return proxy
-
-
-@pytest.fixture
-def page():
-    chromium = need(
-        next(
-            filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-        ),
-        "Chromium",
-    )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium,
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-        )
-        tab, complaints = browser.new_page(), []
-        tab.on(
-            "console",
-            lambda message: "Content Security" in message.text and complaints.append(message.text),
-        )
-        yield tab
-        browser.close()
-    assert not complaints
 
 
 def sign_in(page, url, token="the-token"):

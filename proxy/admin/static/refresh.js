@@ -1,22 +1,44 @@
-// Swap in a fresh overview. A reload would lose the scroll position and the keyboard's place.
+// Swap fresh sections into the overview. A reload would lose the scroll position and the focus.
+const EVERY_MS = 5000;
+const notice = document.getElementById("freshness");
+let asOf = notice.dataset.at;
+
+function tell(text, isOld) {
+  notice.className = isOld ? "badge error" : "muted";
+  notice.textContent = `${text} ${asOf} UTC.`;
+}
+
+function swap(page) {
+  const focused = document.activeElement.dataset.key;
+  const selection = getSelection();
+  let isHeld = false;
+  for (const old of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(old.id);
+    if (old.textContent === fresh.textContent && !selection.isCollapsed) continue;
+    if (!selection.isCollapsed && selection.containsNode(old, true)) isHeld = true;
+    else old.replaceWith(fresh);
+  }
+  document.title = page.title;
+  if (focused) document.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  return isHeld;
+}
+
 async function refresh() {
   try {
-    const response = await fetch(location.href, { headers: { Accept: "text/html" } });
+    const response = await fetch(location.href, {
+      headers: { Accept: "text/html" },
+      signal: AbortSignal.timeout(EVERY_MS - 500),
+    });
     if (response.status === 401) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const links = () => [...document.querySelectorAll("main a")];
-    const focused = links().indexOf(document.activeElement);
-    document.title = page.title;
-    document.querySelector("main").replaceWith(page.querySelector("main"));
-    links()[focused]?.focus({ preventScroll: true });
+    if (swap(page)) return tell("⚠ The part with selected text is old. It is from", true);
+    asOf = page.getElementById("freshness").dataset.at;
+    tell("Refreshes every 5 s. As of", false);
   } catch {
-    const notice = document.getElementById("freshness");
-    notice.className = "badge error";
-    notice.textContent = "⚠ The proxy does not answer. These figures are old.";
+    tell("⚠ The proxy does not answer. These figures are old, from", true);
   }
 }
 
-setInterval(() => {
-  if (!document.hidden && getSelection().isCollapsed) refresh();
-}, 5000);
+setInterval(() => document.hidden || refresh(), EVERY_MS);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
