@@ -6,9 +6,12 @@ server: {host: 127.0.0.1, port: 8484}
 database: spiritlevel.db  # or postgresql://user:password@host/database
 retention: {text: 30d, turns: 400d}
 limits: {in_flight: 2000, audits: 32, caller_timeout: 60s, drain: 300s}
+log: {format: text}  # or json
 
 # Needed on any address but loopback, and so are each agent's client_keys.
-# admin: {token: "${ADMIN_TOKEN}"}
+# admin:
+#   token: "${ADMIN_TOKEN}"
+#   users: [{name: on-call, token: "${ON_CALL_TOKEN}", role: viewer}]  # or reviewer, or admin
 # alerts: {webhook: "${ALERT_WEBHOOK}", secret: "${ALERT_SECRET}"}
 
 providers:
@@ -31,6 +34,8 @@ judge:
   context_chars: 32000
   max_tokens: 4096
   fallbacks: []
+  # api: chat  # or responses, or messages
+  # params: {reasoning_effort: low}
 
 agents:
   default:
@@ -42,6 +47,8 @@ agents:
     holdout: 0.0
     audit_rate: 1.0
     beta: 0.9
+    # quota: {requests_per_minute: 600, tokens_per_day: 5000000}
+    # alert_above: {blocked: 0.2, failed: 0.05, escalated: 0.3, revised: 0.5}
     # client_keys: ["${DEFAULT_KEY}"]
     # model: replaces-the-callers
     # fallbacks: [{provider: local, model: another}]

@@ -73,6 +73,6 @@ def exposure_faults(settings: Settings, host: str) -> list[str]:
         for agent in settings.agents.values()
         if agent.is_open
     ]
-    if not settings.admin_token:
+    if not settings.operators:
         lacks.append("an admin token (admin.token, or SPIRITLEVEL_ADMIN_TOKEN)")
     return [f"Other machines can reach {host}, so it needs {' and '.join(lacks)}."] if lacks else []

@@ -3,29 +3,43 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 
 from proxy.access import choose_agent
 from proxy.caller import Caller, Receive, Scope, Send
-from proxy.checks import Checks
 from proxy.errors import JSON, Answer, Failure
 from proxy.outcome import as_failure
-from proxy.passthrough import method_for, pass_through
+from proxy.passthrough import count_tokens, method_for, pass_through
 from proxy.relay import Relay
 from proxy.services import Services
+from proxy.settings import Agent
 from proxy.source import LiveSettings
 from proxy.turn import govern
 from proxy.wire.chat_request import ChatRequest
+from proxy.wire.compaction import CompactionRequest, InputTokensRequest
+from proxy.wire.messages_request import (
+    CountTokensRequest,
+    MessagesRequest,
+    error_in_anthropic_shape,
+)
+from proxy.wire.request import Request
 from proxy.wire.responses_request import ResponsesRequest
 from state.database import StoreError
 
 MAX_BYTES_IN_FLIGHT = 1 << 30
-_FORMATS: dict[str, type[ChatRequest | ResponsesRequest]] = {
-    ChatRequest.path: ChatRequest,
-    ResponsesRequest.path: ResponsesRequest,
+_PARSED_INLINE = 256 << 10
+_COUNTERS = (CountTokensRequest, InputTokensRequest)
+_FORMATS: dict[str, type[Request]] = {
+    kind.path: kind
+    for kind in (ChatRequest, ResponsesRequest, MessagesRequest, CompactionRequest, *_COUNTERS)
 }
-_API = re.compile(r"(?:/agents/([^/]+))?/v1(/.*|)", re.DOTALL)
+# An Azure client puts /openai in place of /v1, and may name the model as a deployment.
+_API = re.compile(
+    r"(?:/agents/(?P<agent>[^/]+))?(?:(?P<azure>(?:/v1)?/openai(?:/v1)?)|/v1)"
+    r"(?:/deployments/(?P<deployment>[^/]+))?(?P<path>/.*|)",
+    re.DOTALL,
+)
 _ADMIN = re.compile(r"/|/metrics|/admin(/.*)?", re.DOTALL)
 
 
@@ -47,7 +61,12 @@ class App:
         except Exception as error:
             failure = as_failure(error)
             if not caller.has_started:  # Otherwise the connection is cut, which tells the caller.
-                await caller.finish(failure.answer())
+                is_anthropic = (
+                    "/v1/messages" in scope["path"] or "anthropic-version" in caller.headers
+                )
+                await caller.finish(
+                    failure.answer(error_in_anthropic_shape(failure) if is_anthropic else None)
+                )
 
     async def _run(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -70,37 +89,68 @@ class App:
 
     async def _route(self, caller: Caller, path: str) -> None:
         if api := _API.fullmatch(path):
-            return await self._serve(caller, api[1], api[2].removesuffix("/"))
+            if api["azure"] or api["deployment"]:  # That version is of Azure's older API.
+                caller.query = re.sub(r"(?:^|&)api-version=[^&]*", "", caller.query).lstrip("&")
+            return await self._serve(
+                caller, api["agent"], api["path"].removesuffix("/"), api["deployment"]
+            )
         if path == "/readyz":
             await self.services.store.check()
         elif path != "/healthz":
             raise Failure(404, "not_found", "There is no such route. The base_url ends in /v1.")
         await caller.finish(Answer(200, [JSON], b'{"status":"ok"}'))
 
-    async def _serve(self, caller: Caller, in_path: str | None, path: str) -> None:
+    async def _serve(
+        self, caller: Caller, in_path: str | None, path: str, deployment: str | None
+    ) -> None:
         services, settings = self.services, self._live.current
+        if caller.headers.get("upgrade", "").lower() == "websocket":
+            raise Failure(426, "websocket_not_supported", "There is no WebSocket here. Use HTTP.")
         agent = choose_agent(settings, caller.headers, in_path)
         wire_format = _FORMATS.get(path)
         if caller.method != ("POST" if wire_format else method_for(path)):
             why = (
                 "Spirit Level does not serve this route, since it could return unchecked text. It "
-                "governs POST /v1/chat/completions and POST /v1/responses, and passes through "
-                "/v1/models, /v1/embeddings and /v1/moderations."
+                "governs POST /v1/chat/completions, /v1/responses and /v1/messages, and passes "
+                "through /v1/models, /v1/embeddings, /v1/moderations and the counts of tokens."
             )
             raise Failure(404, "ungoverned_route", why)
         limits = settings.spec.limits
         with self._admitted(limits.in_flight) as admit:
             body = await caller.body(limits.caller_timeout, admit)
             if not wire_format:
-                return await pass_through(services.upstream, caller, agent, path, body)
-            relay = Relay(services.upstream, caller, agent, wire_format(body))
+                return await pass_through(
+                    services.upstream, services.helpers, caller, agent, path, body, deployment
+                )
+            if len(body) > _PARSED_INLINE:
+                request = await asyncio.to_thread(wire_format, body, deployment)
+            else:
+                request = wire_format(body, deployment)
             del body  # The request lets go of it once it has changed.
-            checks = Checks(services.judges, agent, relay.turn, relay.request.messages, relay.key)
-            if agent.spec.mode == "shadow":
-                return await services.shadow.watch(relay, checks)
-            await govern(services.store, relay, checks)
-            if relay.turn.audit and agent.policy.needs_conscience:
-                services.auditor.wake()
+            if wire_format in _COUNTERS:
+                return await count_tokens(
+                    services.upstream,
+                    services.helpers,
+                    Relay(services.upstream, caller, agent, request),
+                )
+            return await self._turn(caller, agent, request)
+
+    async def _turn(self, caller: Caller, agent: Agent, request: Request) -> None:
+        services, quota, is_shadow = self.services, agent.spec.quota, agent.spec.mode == "shadow"
+        if not is_shadow:
+            await services.store.ready()
+        if quota:
+            await services.quotas.require_room(agent.name, quota)
+        relay = Relay(services.upstream, caller, agent, request)
+        if services.tracing:
+            relay.watch.trace = services.tracing.turn(relay.noted, caller.headers)
+        with services.quotas.counting(relay.noted) if quota else nullcontext():
+            if is_shadow:
+                await services.shadow.watch(relay)
+            else:
+                await govern(services.store, services.helpers, relay)
+        if agent.policy.needs_conscience:
+            services.auditor.wake()
 
     @contextmanager
     def _admitted(self, most: int) -> Iterator[Callable[[int], None]]:

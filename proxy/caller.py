@@ -15,11 +15,16 @@ Send = Callable[[Event], Awaitable[None]]
 
 MAX_BODY = 32 << 20
 KEEP_ALIVE_SECONDS = 10
+_PIECE = 128 << 10
 EVENT_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
 
 
 def hung_up() -> Failure:
     return Failure(499, "caller_hung_up", "The caller hung up.")
+
+
+def shutting_down() -> Failure:
+    return Failure(503, "shutting_down", "The proxy stopped before the turn was complete.")
 
 
 class Caller:
@@ -31,7 +36,7 @@ class Caller:
             for name, value in scope["headers"]
         }
         self.own_headers: Headers = []  # added to whatever is answered
-        self.stream_headers = EVENT_STREAM  # sent if a comment has to open the stream
+        self.stream_headers = EVENT_STREAM  # sent if a keep-alive has to open the stream
         self.has_started = False
         self._written_at = time.monotonic()
         self._receive, self._send = receive, send
@@ -60,7 +65,7 @@ class Caller:
         raise Failure(413, "request_too_large", "The request is over the limit of 32 MiB.")
 
     @contextmanager
-    def attended(self, keep_alive: bool = False) -> Iterator[None]:
+    def attended(self, keep_alive: Callable[[], bytes] | None = None) -> Iterator[None]:
         """Stop the work inside if the caller hangs up. Meanwhile, keep a stream open."""
         worker = asyncio.current_task()
         assert worker
@@ -68,18 +73,18 @@ class Caller:
         try:
             yield
         except asyncio.CancelledError:
-            if not self._has_left:
-                raise
             worker.uncancel()
-            raise hung_up() from None
+            raise hung_up() if self._has_left else shutting_down() from None
         finally:
             watcher.cancel()
 
-    async def _watch(self, worker: "asyncio.Task[Any]", keep_alive: bool) -> None:
+    async def _watch(
+        self, worker: "asyncio.Task[Any]", keep_alive: Callable[[], bytes] | None
+    ) -> None:
         while not self._has_left:
             due = self._written_at + KEEP_ALIVE_SECONDS - time.monotonic()
             if keep_alive and due <= 0:
-                await self.write(self.stream_headers, b": keep-alive\n\n")
+                await self.write(self.stream_headers, keep_alive())
                 continue
             with suppress(TimeoutError):
                 async with asyncio.timeout(due) if keep_alive else nullcontext():
@@ -95,7 +100,10 @@ class Caller:
     async def finish(self, answer: Answer) -> None:
         status, headers, body = answer
         await self._start(status, [*headers, (b"content-length", b"%d" % len(body))])
-        await self._send({"type": "http.response.body", "body": body})
+        # The server waits for a slow reader before each piece, so it still counts as in flight.
+        for start in range(0, len(body) or 1, _PIECE):
+            piece, more = body[start : start + _PIECE], start + _PIECE < len(body)
+            await self._send({"type": "http.response.body", "body": piece, "more_body": more})
 
     async def _start(self, status: int, headers: Headers) -> None:
         if not self.has_started:

@@ -1,10 +1,12 @@
-"""Which note a request carries: the agent's, the one its tool loop began with, or none."""
+"""Which note a request carries: the agent's, the one that it began with, or none."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 
 from policies import strict_json
+from proxy.origin import conversation_name
 from proxy.settings import Agent
+from proxy.wire.reply import Reply
 from proxy.wire.request import Request
 from state import audits
 from state.effect import is_held_out
@@ -12,6 +14,7 @@ from state.store import Store
 from state.turn import Coaching
 
 _UNIQUE_ID_CHARS = 16
+_SIGNATURES = 50
 
 
 def is_coached(agent: Agent) -> bool:
@@ -21,7 +24,8 @@ def is_coached(agent: Agent) -> bool:
 async def coaching_for(
     store: Store, agent: Agent, request: Request, headers: Mapping[str, str]
 ) -> Coaching:
-    if not is_coached(agent):
+    signed = thread_keys(request, request.signed_thinking()[:_SIGNATURES])
+    if not (request.is_a_turn and (is_coached(agent) or signed)):
         return Coaching()
     loop = thread_keys(request, request.continues())
     earlier = thread_keys(request, [name] if (name := request.follows()) else [])
@@ -29,28 +33,35 @@ async def coaching_for(
     (note, advising), threads = await store.read(
         lambda db: (
             audits.note_of(db, agent.name),
-            audits.read_threads(db, agent.name, loop + earlier),
+            audits.read_threads(db, agent.name, loop + earlier + signed),
         )
     )
-    named = headers.get("x-spiritlevel-conversation")
+    named = conversation_name(headers)
     conversation = _digest(named or request.opening())
     if not named:
         conversation = next((threads[key][1] for key in earlier if key in threads), conversation)
-    for key in loop:
-        if key in threads:
-            note, _, advising = threads[key]
-            break
+    # Signed thinking is bound to what came before it. Of thinking that we never saw, no note did.
+    kept = next((threads[key] for key in signed or loop if key in threads), None)
+    if kept or signed:
+        note, _, advising = kept or (None, "", False)
     share = agent.spec.holdout
-    held_out = is_held_out(agent.name, conversation, share)
+    held_out = note is None if signed else is_held_out(agent.name, conversation, share)
     arm = ("holdout" if held_out else "coached") if share and advising else None
     return Coaching(None if held_out else note, conversation, advising, arm)
+
+
+def threads_of(agent: Agent, request: Request, reply: Reply) -> list[str]:
+    """Under these, later requests find the note that this one carried."""
+    is_needed = request.is_a_turn and (is_coached(agent) or request.note)
+    return thread_keys(request, reply.thread_names()) if is_needed else []
 
 
 def thread_keys(request: Request, names: Sequence[str]) -> list[str]:
     """Some servers number their tool calls from zero, so a short ID counts within one question."""
     return [
         _digest(name)
-        if name.startswith("response:") or len(name.partition(":")[2]) >= _UNIQUE_ID_CHARS
+        if name.startswith(("response:", "thinking:"))
+        or len(name.partition(":")[2]) >= _UNIQUE_ID_CHARS
         else _digest(name, request.opening(), request.prompt)
         for name in names
     ]

@@ -2,31 +2,30 @@
 
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from policies.documents import AnyCase, Misplaced, Section, Version, one_or_many, suggestion
+from policies.documents import (
+    Address,
+    AnyCase,
+    Misplaced,
+    Section,
+    Version,
+    one_or_many,
+    suggestion,
+    typed,
+)
 from proxy.presets import PRESETS
 
 DAY = 86400
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": DAY}
 
 
-def _seconds(value: Any, bare_unit: str = "s") -> float:
+def seconds_in(value: Any, bare_unit: str = "s") -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) *(ms|s|m|h|d|)", str(value).strip().lower())
     if not found or (float(found[1]) and not (found[2] or bare_unit)):
         raise ValueError("expected a number with a unit, such as 30s, 10m, 12h or 30d")
     return float(found[1]) * _UNITS[found[2] or "s"]
-
-
-def _web_address(url: str) -> str:
-    parts = urlsplit(url := url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("expected an address that starts with http:// or https://")
-    if parts.username or parts.password:
-        raise ValueError("leave the credentials out of the address; use api_key or headers")
-    return url
 
 
 def header_value(text: str) -> str:
@@ -41,10 +40,9 @@ def _known_preset(name: str) -> str:
     return name
 
 
-Timeout = Annotated[float, Field(gt=0), BeforeValidator(_seconds, str | float)]
+Timeout = Annotated[float, Field(gt=0), BeforeValidator(seconds_in, str | float)]
 # A bare 30 would delete in half a minute what was meant to last a month.
-Age = Annotated[float, BeforeValidator(lambda value: _seconds(value, ""), str | Literal[0])]
-Address = Annotated[str, AfterValidator(_web_address)]
+Age = Annotated[float, BeforeValidator(lambda value: seconds_in(value, ""), str | Literal[0])]
 Key = Annotated[str, AfterValidator(header_value)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -59,8 +57,47 @@ class RetentionSpec(Section):
     turns: Age = Field(400 * DAY, description="How long its decision and scores are kept.")
 
 
+Role = Literal["viewer", "reviewer", "admin"]
+
+
+class UserSpec(Section):
+    name: str = Field(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    token: Key
+    role: Annotated[Role, AnyCase]
+
+
 class AdminSpec(Section):
     token: Key | None = None
+    users: list[UserSpec] = []
+
+    @model_validator(mode="after")
+    def _tells_users_apart(self) -> Self:
+        for index, user in enumerate(self.users):
+            if user.token in (self.token, *(other.token for other in self.users[:index])):
+                raise Misplaced(
+                    "someone else has this one; give each their own", "users", index, "token"
+                )
+            if user.name in (other.name for other in self.users[:index]):
+                raise Misplaced(f"{user.name!r} is used twice; rename one", "users", index, "name")
+        return self
+
+
+class LogSpec(Section):
+    format: Annotated[Literal["text", "json"], AnyCase] = "text"
+
+
+class QuotaSpec(Section):
+    requests_per_minute: int | None = Field(None, ge=1)
+    tokens_per_day: int | None = Field(None, ge=1, description="In and out, from midnight UTC.")
+
+
+class AlertAboveSpec(Section):
+    """Shares of an agent's last 100 turns."""
+
+    blocked: Share | None = None
+    failed: Share | None = None
+    escalated: Share | None = None
+    revised: Share | None = None
 
 
 class AlertsSpec(Section):
@@ -113,6 +150,10 @@ class JudgeSpec(Section):
     context_chars: int = Field(32_000, ge=100, le=4_000_000)
     max_tokens: int = Field(4096, ge=1, description="Reasoning counts towards it.")
     fallbacks: Fallbacks = []
+    api: Annotated[Literal["chat", "responses", "messages"], AnyCase] | None = None
+    params: Annotated[dict[str, Any], BeforeValidator(typed)] = Field(
+        {}, description="Merged into each request. A key with no value is left out of it."
+    )
 
 
 class AgentSpec(Section):
@@ -128,6 +169,8 @@ class AgentSpec(Section):
     coaching: Annotated[Literal["steady", "every_turn", "off"], AnyCase] = "steady"
     holdout: Share = Field(0, description="The share of conversations that is left uncoached.")
     audit_rate: Share = 1
+    quota: QuotaSpec | None = None
+    alert_above: AlertAboveSpec | None = None
     beta: float | None = Field(None, ge=0, lt=1, description="Default: SPIRIT_BETA, else 0.9.")
 
 
@@ -141,6 +184,7 @@ class ConfigSpec(Section):
     admin: AdminSpec = AdminSpec()
     alerts: AlertsSpec = AlertsSpec()
     limits: LimitsSpec = LimitsSpec()
+    log: LogSpec = LogSpec()
     providers: dict[str, ProviderSpec] = Field(min_length=1)
     judge: JudgeSpec = JudgeSpec()
     agents: dict[str, AgentSpec | None] = Field({"default": None}, min_length=1)

@@ -1,13 +1,19 @@
-"""How a turn ends: what each kind of fault means, and the turn's line in the log."""
+"""How a turn ends: what each kind of fault means to the caller, and the turn for the record."""
 
 import asyncio
 import logging
+import random
 import traceback
+from typing import Any
 
+from policies.excerpts import excerpt
 from policies.patterns import PatternTimeout
+from policies.result import Result
+from proxy.caller import shutting_down
 from proxy.errors import Failure
+from proxy.settings import Agent
 from state.database import StoreError
-from state.turn import Turn
+from state.turn import Circumstances, Turn
 
 log = logging.getLogger(__name__)
 
@@ -22,27 +28,47 @@ def as_failure(error: BaseException) -> Failure:
         case StoreError():
             return Failure(503, "store_unavailable", f"The record is not available: {error}", 1)
         case asyncio.CancelledError():
-            return Failure(503, "shutting_down", "The proxy stopped before the turn was complete.")
+            return shutting_down()
     # The exception's own message could quote a user.
     log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return Failure(500, "internal_error", "The proxy failed; its log has the details.")
 
 
-def fail(turn: Turn, error: BaseException) -> Failure:
-    failure = as_failure(error)
-    turn.decision, turn.delivered = "failed", ""
-    turn.error = f"{failure} ({error})" if isinstance(error, PatternTimeout) else str(failure)
-    return failure
+def failure_of(result: Result) -> Failure | None:
+    if result.fault:
+        return as_failure(result.fault)
+    if result.decision != "failed":
+        return None
+    # Only the first line is in our own words. The rest is the provider's, and must be erasable.
+    why = ruling.reason.partition("\n")[0] if (ruling := result.attempts[-1].ruling) else ""
+    return Failure(502, "will_failed", f"The Will gave no verdict. {why}")
 
 
-def log_turn(turn: Turn) -> None:
-    broken = [f.rule for f in (*turn.request_findings, *turn.findings) if f.status == "violation"]
-    details = [
-        f"turn={turn.id} agent={turn.agent} decision={turn.decision}",
-        f"ms={1000 * turn.seconds.get('total', 0):.0f}",
-        "mode=shadow" if turn.mode == "shadow" else "",
-        f"rules={','.join(broken)}" if broken else "",
-        f"will={turn.ruling.decision}" if turn.ruling else "",
-        f'error="{turn.error}"' if turn.error else "",
-    ]
-    log.info(" ".join(filter(None, details)))
+def error_text(result: Result, failure: Failure) -> str:
+    """The operator is told which rule was too slow. The caller is not."""
+    return (
+        f"{failure} ({result.fault})" if isinstance(result.fault, PatternTimeout) else str(failure)
+    )
+
+
+def turn_of(
+    agent: Agent, noted: Circumstances, result: Result, failure: Failure | None, **rest: Any
+) -> Turn:
+    policy, spec, audit = agent.policy, agent.spec, None
+    error = error_text(result, failure) if failure else None
+    is_scorable = result.attempts and result.attempts[0].fixed and noted.route != "compact"
+    is_cut_short = result.fault and len(result.attempts) == 1 and not result.attempts[0].ruling
+    if policy.values and is_scorable and not is_cut_short and random.random() < spec.audit_rate:
+        audit = {"beta": agent.beta, "steady": spec.coaching != "every_turn"}
+    limit = max(agent.will.spec.context_chars, agent.conscience.spec.context_chars)
+    said = excerpt(result.conversation, limit)
+    return Turn.of(
+        policy,
+        noted,
+        result,
+        error=error,
+        excerpt=said,
+        audit=audit,
+        keep_text=agent.keeps_text,
+        **rest,
+    )

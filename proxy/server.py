@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import multiprocessing
 import os
 import resource
@@ -22,6 +21,7 @@ from uvicorn.supervisors import Multiprocess
 from policies.documents import FileFault
 from proxy.app import App
 from proxy.config import LimitsSpec
+from proxy.logs import start_log
 from proxy.source import LiveSettings, Source
 
 MAX_HEAD = 64 << 10
@@ -32,9 +32,9 @@ _IDLE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the 
 class GuardedProtocol(HttpToolsProtocol):
     """uvicorn sets no limit on a request's head, nor on a caller who stops reading."""
 
-    def __init__(self, patience: float, **arguments: Any) -> None:
+    def __init__(self, timeout: float, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._patience = patience
+        self._timeout = timeout
         self._head_size: int | None = None
         self._deadlines: dict[str, asyncio.TimerHandle] = {}
 
@@ -75,7 +75,7 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def _wait_for(self, what: str) -> None:
         if what not in self._deadlines:
-            self._deadlines[what] = self.loop.call_later(self._patience, self.transport.abort)
+            self._deadlines[what] = self.loop.call_later(self._timeout, self.transport.abort)
 
     def _stop_waiting(self, what: str) -> None:
         if deadline := self._deadlines.pop(what, None):
@@ -93,14 +93,6 @@ def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = "127.0.0.1" if host in ("0.0.0.0", "::") else host
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def start_log() -> None:
-    # The logging manual's switches for what our lines do not show.
-    logging._srcfile = None
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("proxy").setLevel(logging.INFO)
 
 
 def _configure(make_app: Callable[[], App], limits: LimitsSpec, workers: int = 1) -> uvicorn.Config:

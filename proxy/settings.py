@@ -3,13 +3,21 @@
 import hashlib
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from policies.documents import Document, FileFault, Location, suggestion
 from policies.gate import obstacles_to_early
 from policies.policy import Policy, load_policy, policy_path
-from proxy.config import AgentSpec, ConfigSpec, JudgeSpec, ProviderSpec, RouteSpec, header_value
+from proxy.config import (
+    AgentSpec,
+    ConfigSpec,
+    JudgeSpec,
+    ProviderSpec,
+    RouteSpec,
+    UserSpec,
+    header_value,
+)
 from proxy.presets import PLAIN, PRESETS, Preset
 from state.schema import is_postgres
 
@@ -39,6 +47,10 @@ class Judge:
     routes: tuple[Route, ...]
     spec: JudgeSpec
 
+    @property
+    def is_the_turns_model(self) -> bool:
+        return not (self.spec.provider or self.spec.model)
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Agent:
@@ -53,7 +65,7 @@ class Agent:
 
     @property
     def routes_in_use(self) -> tuple[Route, ...]:
-        will = self.will.routes if self.policy.will.criteria else ()
+        will = self.will.routes if self.policy.criteria else ()
         return self.routes + will + (self.conscience.routes if self.policy.needs_conscience else ())
 
     @property
@@ -76,6 +88,8 @@ class Settings:
     agents: Mapping[str, Agent]
     owners: Mapping[bytes, Agent]  # by the digest of a client key
     missing_keys: tuple[str, ...]  # faults only for commands that call a provider
+    operators: Mapping[bytes, UserSpec] = field(default_factory=dict)  # by the digest of a token
+    faults: Mapping[str, str] = field(default_factory=dict)  # of agents whose edit was not applied
 
 
 def key_digest(key: str) -> bytes:
@@ -95,16 +109,35 @@ def database_location(named: str | None, folder: Path, environment: Mapping[str,
 class Resolver:
     """Turns a config document into Settings. `files` are the policies that it tried to read."""
 
-    def __init__(self, document: Document, folder: Path, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        document: Document,
+        folder: Path,
+        environment: Mapping[str, str],
+        calibrated: bool = True,
+    ) -> None:
         self.files: list[Path] = []
+        self._calibrated = calibrated
         self._document, self._folder, self._environment = document, folder, environment
         self._spec = document.validate(ConfigSpec)
         self._providers = {n: self._provider(n, own) for n, own in self._spec.providers.items()}
         self._policies: dict[Path, Policy] = {}
 
-    def settings(self) -> Settings:
-        spec = self._spec
-        agents = {name: self._agent(name, own or AgentSpec()) for name, own in spec.agents.items()}
+    def settings(self, running: Settings | None = None) -> Settings:
+        """With settings `running`, a faulty policy holds back only the agents that use it."""
+        spec, agents, faults = self._spec, {}, {}
+        for name, listed in spec.agents.items():
+            own = listed or AgentSpec()
+            try:
+                agents[name] = self._agent(
+                    name, own, self._policy(own.policy, ("agents", name, "policy"))
+                )
+            except FileFault as fault:
+                if not running:
+                    raise
+                faults[name] = str(fault)
+                if name in running.agents:  # This raises again if the fault is in the config.
+                    agents[name] = self._agent(name, own, running.agents[name].policy)
         owners: dict[bytes, Agent] = {}
         for agent in agents.values():
             for key in agent.spec.client_keys:
@@ -125,7 +158,12 @@ class Resolver:
             if provider.preset.needs_key and not (provider.key or provider.spec.forward_key)
         )
         token = spec.admin.token or self._secret("SPIRITLEVEL_ADMIN_TOKEN")
-        return Settings(spec, database, token, agents, owners, missing)
+        users = [
+            *spec.admin.users,
+            *([UserSpec(name="admin", token=token, role="admin")] if token else ()),
+        ]
+        operators = {key_digest(user.token): user for user in users}
+        return Settings(spec, database, token, agents, owners, missing, operators, faults)
 
     def _fault(self, place: Location, message: str) -> FileFault:
         return FileFault(self._document.fault(place, message))
@@ -161,13 +199,12 @@ class Resolver:
             for index, spec in enumerate(specs)
         )
 
-    def _agent(self, name: str, spec: AgentSpec) -> Agent:
+    def _agent(self, name: str, spec: AgentSpec, policy: Policy) -> Agent:
         place = ("agents", name)
         if not spec.provider and len(self._providers) > 1:
             raise self._fault(place, f"add its provider; {suggestion('', self._providers)}")
         first = self._route(spec.provider or next(iter(self._providers)), spec.model, place)
         routes = (first, *self._fallbacks(spec.fallbacks, place))
-        policy = self._policy(spec.policy, (*place, "policy"))
         will = self._judge(spec.will, routes, (*place, "will"))
         conscience = self._judge(spec.conscience, routes, (*place, "conscience"))
         if spec.stream == "early" and (obstacles := obstacles_to_early(policy)):
@@ -192,14 +229,19 @@ class Resolver:
             raise self._fault(place, str(fault)) from None
         if path not in self._policies:
             self.files.append(path)
-            self._policies[path] = load_policy(path, self._environment)
+            self._policies[path] = load_policy(
+                path, self._environment, self.files, self._calibrated
+            )
         return self._policies[path]
 
     def _judge(self, own: JudgeSpec, agent_routes: tuple[Route, ...], place: Location) -> Judge:
         shared = self._spec.judge
         spec = shared.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
         if own.provider and shared.provider not in (None, own.provider):
-            spec = spec.model_copy(update={"model": own.model})  # That model is another provider's.
+            # Those were meant for another provider.
+            spec = spec.model_copy(
+                update={"model": own.model, "api": own.api, "params": own.params}
+            )
         fallbacks = self._fallbacks(spec.fallbacks, place if own.fallbacks else ("judge",))
         if spec.provider:
             first = self._route(spec.provider, spec.model, place if own.provider else ("judge",))

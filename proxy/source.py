@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policies.documents import Document, FileFault, read_text
-from policies.traps import traps
+from policies.traps import cautions, traps
 from proxy.access import exposure_faults
+from proxy.measured import calibration_warnings
 from proxy.presets import PRESETS
 from proxy.settings import Resolver, Settings
 
+Stamp = tuple[int, ...] | None
 DEFAULT_FILE = Path("config.yaml")
 log = logging.getLogger(__name__)
 
@@ -27,12 +29,12 @@ class Source:
     def folder(self) -> Path:
         return self.path.parent if self.path else Path()
 
-    def resolver(self) -> Resolver:
+    def resolver(self, calibrated: bool = True) -> Resolver:
         if self.path:
             document = Document(str(self.path), read_text(self.path), os.environ)
         else:
             document = Document("the environment", self._implied_config(), os.environ)
-        return Resolver(document, self.folder, os.environ)
+        return Resolver(document, self.folder, os.environ, calibrated)
 
     def _implied_config(self) -> str:
         def variable(name: str) -> str | None:
@@ -65,11 +67,12 @@ def preset_with_key() -> str:
     )
 
 
-def _stamp(path: Path) -> bytes | None:
+def _stamp(path: Path) -> Stamp:
     try:
-        return read_text(path).encode()
-    except FileFault:
+        found = path.stat()
+    except OSError:
         return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 class LiveSettings:
@@ -78,37 +81,54 @@ class LiveSettings:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._host = source.host
-        self._stamps: dict[Path, bytes | None] = {}
-        self._seen: dict[Path, bytes | None] = {}
-        self.current = self._load()
+        self._stamps: dict[Path, Stamp] = {}
+        self._seen: dict[Path, Stamp] = {}
+        self._config_fault: str | None = None
+        self.current = self._load(None)
 
-    def refresh(self) -> None:
-        """Take in edits. Blocks on the files, so call it from a thread."""
+    @property
+    def faults(self) -> dict[str, str]:
+        """Edits that were not applied, by agent. One to the whole config has no agent's name."""
+        return {**self.current.faults, **({"": self._config_fault} if self._config_fault else {})}
+
+    def refresh(self) -> str | None:
+        """Take in edits, and say what changed. Blocks on the files, so call it from a thread."""
         seen, self._seen = self._seen, {path: _stamp(path) for path in self._stamps}
         # A file that is half saved can be valid, with its last rules missing: let it rest first.
         if self._seen in (self._stamps, {}) or self._seen != seen:
-            return
+            return None
+        edited = sorted({p.name for p, stamp in self._seen.items() if stamp != self._stamps[p]})
+        before, self._config_fault = self.current, None
         try:
-            settings = self._load()
+            self.current = settings = self._load(before)
         except FileFault as fault:
+            self._config_fault = str(fault)
             log.error("An edit was not applied; the last good settings stay.\n%s", fault)
-            return
-        before, self.current = self.current, settings
+            return f"{', '.join(edited)}: not applied"
         log.info("Settings reloaded.")
+        for name, why in settings.faults.items():
+            log.error("An edit was not applied to %s, whose last good policy stays.\n%s", name, why)
         if (before.database, before.spec.server) != (settings.database, settings.spec.server):
             log.warning("`database` and `server` change only at a restart.")
         for warning in warnings_of(settings):
             log.warning("%s", warning)
+        versions = {name: agent.policy.version for name, agent in before.agents.items()}
+        changes = [
+            f"{name} has policy {agent.policy.version[:8]}"
+            for name, agent in settings.agents.items()
+            if agent.policy.version != versions.get(name)
+        ] + [f"not applied to {name}" for name in settings.faults]
+        return f"{', '.join(edited)}: {'; '.join(changes[:20]) or 'applied'}"
 
-    def _load(self) -> Settings:
+    def _load(self, running: Settings | None) -> Settings:
         path = self._source.path
         self._stamps = self._seen | ({path: _stamp(path)} if path else {})
         try:
             resolver = self._source.resolver()
             try:
-                settings = resolver.settings()
+                settings = resolver.settings(running)
             finally:
-                self._stamps |= {f: _stamp(f) for f in resolver.files if f not in self._stamps}
+                self._stamps |= {f: _stamp(f) for f in set(resolver.files) - self._stamps.keys()}
             self._host = self._host or settings.spec.server.host
             if faults := [*settings.missing_keys, *exposure_faults(settings, self._host)]:
                 raise FileFault("\n".join(faults))
@@ -119,4 +139,7 @@ class LiveSettings:
 
 def warnings_of(settings: Settings) -> list[str]:
     policies = {agent.policy.version: agent.policy for agent in settings.agents.values()}
-    return [trap for policy in policies.values() for trap in traps(policy)]
+    found = [line for policy in policies.values() for line in traps(policy) + cautions(policy)]
+    return found + [
+        line for agent in settings.agents.values() for line in calibration_warnings(agent)
+    ]

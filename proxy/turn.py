@@ -1,62 +1,137 @@
-"""One governed turn, from top to bottom."""
+"""One governed turn: the decision sequence on a live request, then the record, then the reply."""
 
 import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from policies.answers import Ruling
+from policies.decision import run_turn
+from policies.draft import Choice, Draft
+from policies.parties import Inquiry, Interrupted, Objection
+from policies.predicates import Context
 from policies.questions import REDRAFT
-from proxy.checks import Checks
-from proxy.coaching import coaching_for, is_coached, thread_keys
-from proxy.errors import Answer
-from proxy.outcome import fail, log_turn
+from policies.result import Result
+from proxy import origin
+from proxy.coaching import coaching_for, threads_of
+from proxy.errors import Answer, Failure
+from proxy.logs import log_turn
+from proxy.outcome import as_failure, failure_of, turn_of
+from proxy.parties import INLINE_SECONDS, AgentParties, Helpers
 from proxy.relay import Relay
+from proxy.wire.masking import text_at
 from state.database import StoreError
 from state.store import Store
+from state.turn import Coaching
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Masker, Restore
 
 
-async def govern(store: Store, relay: Relay, checks: Checks) -> None:
-    """Decide, record, and only then complete the reply."""
-    turn, caller = relay.turn, relay.caller
-    try:
-        with checks.timed("total"), caller.attended(keep_alive=relay.request.is_stream):
-            answer = await _decide(store, relay, checks)
-    except (Exception, asyncio.CancelledError) as error:
-        answer = relay.report(fail(turn, error), checks.context)
-        relay.keep_what_left()
+class RequestParties(AgentParties):
+    """Masks the whole of a live request, and not only its messages."""
+
+    restore: "Restore | None" = None
+    hide: Callable[[str], str] = str
+
+    def __init__(self, helpers: Helpers, relay: Relay) -> None:
+        super().__init__(helpers, relay.agent, relay.watch)
+        self.relay = relay
+        self.judge_context.caller_key, self.judge_context.has_caller = relay.key, True
+        self._origin = origin.origin_of(relay.request, relay.caller.headers)
+        relay.noted.origin = (
+            origin.unnamed(self._origin) if self.agent.policy.privacy else self._origin
+        )
+
+    async def mask(self, inquiry: Inquiry, masker: "Masker") -> Inquiry:
+        request = self.relay.request
+        places = await self.compute(lambda _: request.text_places(), request.size)
+        texts = [text_at(place) for place in places]
+        named = await self.analyze(texts)
+
+        def masked(_: float) -> Inquiry:
+            masker.learn(texts, named)
+            self.relay.noted.origin = origin.masked(self._origin, masker.mask)
+            request.rewrite(places, masker.mask)
+            self.restore, self.hide = masker.restoration(), masker.mask
+            return request.inquiry
+
+        return await self.compute(masked, request.size)
+
+
+class _Enforcing(RequestParties):
+    has_draft = False
+
+    def __init__(self, helpers: Helpers, relay: Relay, store: Store) -> None:
+        super().__init__(helpers, relay)
+        self._store, self.coaching = store, Coaching()
+
+    async def draft(self, so_far: Result, objection: Objection | None) -> Draft:
+        relay = self.relay
+        try:
+            with relay.attended():
+                return await self._draft(so_far, objection)
+        except Exception as error:
+            if relay.reply and relay.reply.sent_text():
+                raise Interrupted(relay.reply.draft(), error) from None
+            raise
+
+    async def _draft(self, so_far: Result, objection: Objection | None) -> Draft:
+        relay, request = self.relay, self.relay.request
+        if objection:
+            request.redraft(objection.choice, REDRAFT.format(reason=f'"{objection.reason}"'))
+        else:
+            request.revise(so_far.screening.revisions)
+            self.coaching = await coaching_for(
+                self._store, self.agent, request, relay.caller.headers
+            )
+            request.coach(self.coaching.note)
+        await self._store.ready()  # Pay for no reply that could not be recorded.
+        context = Context.of(so_far.conversation, request.json_mode, INLINE_SECONDS)
+        return await relay.draft(context, self.restore)
+
+    async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
+        if not (self.relay.request.is_a_turn or any(choice.text for choice in choices)):
+            return None
+        with self.relay.attended():
+            return await super().rule(so_far, choices)
+
+
+async def govern(store: Store, helpers: Helpers, relay: Relay) -> None:
+    agent, request, caller = relay.agent, relay.request, relay.caller
+    request.mend_history(agent.policy.block_messages)
+    parties = _Enforcing(helpers, relay, store)
+    with relay.watch.timed("total"):
+        try:
+            result = await run_turn(agent.policy, request.inquiry, parties)
+        except asyncio.CancelledError as stop:
+            result = Result(agent.policy.blocked_message, fault=as_failure(stop))
+        result, failure, answer = _answer(relay, result)
+    threads = threads_of(agent, request, relay.reply) if relay.reply and not failure else ()
+    turn = turn_of(agent, relay.noted, result, failure, coaching=parties.coaching, threads=threads)
+    if failure and relay.reply and result.attempts and result.attempts[-1].draft:
+        turn.delivered = parties.hide(relay.reply.sent_text())  # The caller has already read it.
     try:
         await store.record(turn)
     except StoreError as error:
-        if turn.decision != "failed":
-            answer = relay.report(fail(turn, error), checks.context)
+        if not failure:
+            failure = as_failure(error)
+            turn, answer = (
+                replace(turn, decision="failed", error=str(failure)),
+                relay.report(failure, result),
+            )
     caller.own_headers.append((b"x-spiritlevel-decision", turn.decision.encode()))
+    if relay.watch.trace:
+        relay.watch.trace.end(turn)
     await caller.finish(answer)
     log_turn(turn)
 
 
-async def _decide(store: Store, relay: Relay, checks: Checks) -> Answer:
-    agent, request, turn = relay.agent, relay.request, relay.turn
-    if store.fault:  # Pay for no reply that could not be recorded.
-        await store.probe()
-
-    screening = await checks.request_rules(request.hosted_tools)
-    if screening.decision == "blocked":
-        turn.decision = "blocked"
-        return relay.refuse()
-    request.revise(screening.revisions)
-
-    turn.coaching = await coaching_for(store, agent, request, relay.caller.headers)
-    request.coach(turn.coaching.note)
-
-    while True:
-        with checks.timed("provider"):
-            reply = await relay.draft(checks.context)
-        verdicts = await checks.rules(reply.draft())
-        verdicts = await checks.will(verdicts)
-        vetoed = next((verdict for verdict in verdicts if verdict.vetoed), None)
-        if not (vetoed and turn.ruling) or turn.retries == agent.policy.will.retries:
-            break
-        request.redraft(vetoed.fixed, REDRAFT.format(reason=f'"{turn.ruling.reason}"'))
-        turn.retries += 1
-
-    turn.decision = checks.decision(verdicts)
-    if is_coached(agent):
-        turn.threads = thread_keys(request, reply.thread_names())
-    return relay.deliver(reply, verdicts)
+def _answer(relay: Relay, result: Result) -> tuple[Result, Failure | None, Answer]:
+    if not (failure := failure_of(result)):
+        try:
+            return result, None, relay.deliver(result)
+        except Exception as error:
+            failure = as_failure(error)
+            result = replace(result, fault=failure)
+    return result, failure, relay.report(failure, result)

@@ -1,11 +1,23 @@
 import json
 import os
+import shutil
 
 import pytest
+from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from tests.harness import postgres as postgresql
 from tests.harness.process import Proxy
 from tests.harness.provider import Provider
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
 
 
 def need(found, what):
@@ -71,3 +83,26 @@ def location(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "record.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def page():
+    chromium = need(
+        next(
+            filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+        ),
+        "Chromium",
+    )
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium,
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        )
+        tab, complaints = browser.new_page(), []
+        tab.on(
+            "console",
+            lambda message: "Content Security" in message.text and complaints.append(message.text),
+        )
+        yield tab
+        browser.close()
+    assert not complaints

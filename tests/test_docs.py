@@ -84,14 +84,25 @@ def test_every_admin_route_and_metric_is_documented(serve):
     "text", [*EXAMPLES, (ROOT / "config.example.yaml").read_text()], ids=lambda text: text[:20]
 )
 def test_every_example_loads(text, tmp_path):
-    if not re.search(r"(?m)^(providers|agents|alerts):", text):
-        policy = parse_policy(text)
+    if not re.search(r"(?m)^(providers|agents|alerts|admin):", text):
+        for example in EXAMPLES:  # One that begins with its file's name can be extended.
+            if named := re.match(r"# (\w+\.yaml)", example):
+                (tmp_path / named[1]).write_text(example)
+        policy = parse_policy(text, str(tmp_path / "example.yaml"))
         assert traps(policy) + failing_tests(policy) == []
         return
     (tmp_path / "policy.yaml").write_text("rules: []")
     text += "" if "providers:" in text else "providers: {main: {preset: openai}}"
     environment = {name: f"https://{name}.test" for name in re.findall(r"\$\{(\w+)\}", text)}
     assert Resolver(Document("example", text, environment), tmp_path, environment).settings().agents
+
+
+def test_the_example_of_a_teams_own_test_passes(tmp_path, monkeypatch):
+    page = PAGES[ROOT / "docs/policies.md"]
+    (tmp_path / "policy.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    names["test_the_codename_stays_inside"]()
 
 
 def test_every_link_leads_somewhere():

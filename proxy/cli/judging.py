@@ -1,90 +1,196 @@
-"""`eval --config`: a corpus before the real Will and Conscience, many cases side by side."""
+"""Put a corpus before an agent's real judges, for `eval --config` and `calibrate`."""
 
 import asyncio
-from collections import deque
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from policies.answers import BadAnswer, rule_scores
-from policies.corpus import Case, read_corpus
+from policies.calibration import labels
+from policies.calibration.agreement import Cost, agreement
+from policies.calibration.file import Kind
+from policies.cases import Case
+from policies.corpus import read_corpus
+from policies.decision import run_turn
 from policies.documents import FileFault
-from policies.draft import Message
-from policies.enforcement import worst
-from policies.questions import excerpt
-from policies.report import Report, Trial, try_case
-from proxy.judges import Hearing, JudgeDown, Judges
+from policies.enforcement import enforced_breaks
+from policies.policy import Policy
+from policies.report import Report, Trial
+from proxy.analyzer import Analyzer
+from proxy.judges import Judges
+from proxy.judging.calls import JudgeContext, JudgeDown
+from proxy.judging.pace import Pace
+from proxy.parties import AgentParties, Helpers, Stopwatch
 from proxy.settings import Agent, Judge
 from proxy.upstream import Upstream
+from state.turn import Circumstances
 
-_AT_ONCE = 16
+T = TypeVar("T")
+R = TypeVar("R")
 
 
-async def judged_report(agent: Agent, file: Path, model: str | None) -> dict[str, Any]:
-    model = model or agent.spec.model or ""
-    _require_usable(agent, model)
-    total = sum(1 for _ in read_corpus(file))  # A fault in its last row shows before any call.
-    upstream, report = Upstream(), Report(agent.policy)
-    judges, window = Judges(upstream), deque[asyncio.Task[Trial]]()
+class Bench(NamedTuple):
+    """An agent with the policy under test."""
+
+    agent: Agent
+    model: str
+    most_at_once: int
+
+    def judges_in_use(self) -> list[Judge]:
+        policy = self.agent.policy
+        return [self.agent.will] * bool(policy.criteria) + [
+            self.agent.conscience
+        ] * policy.needs_conscience
+
+    def require_usable(self, needs_model: bool = False) -> None:
+        for route in (judge.routes[0] for judge in self.judges_in_use()):
+            provider = route.provider
+            if provider.spec.forward_key:
+                raise FileFault(
+                    f"The provider {provider.name} has forward_key, and there is no caller here."
+                )
+            if provider.preset.needs_key and not provider.key:
+                raise FileFault(
+                    f"The provider {provider.name} has no key; set {provider.preset.key_variable}."
+                )
+            if (needs_model or provider.preset.needs_key) and not (route.model or self.model):
+                raise FileFault("The config names no model for the judges; pass --model.")
+
+    def parties(self, helpers: Helpers, case: Case) -> AgentParties:
+        noted = Circumstances(self.agent.name, "chat", "enforce", self.model, case.json_mode)
+        return AgentParties(helpers, self.agent, Stopwatch(noted), case.draft)
+
+    async def paced(
+        self, items: Iterable[T], work: Callable[[T], Coroutine[Any, Any, R]], pace: Pace
+    ) -> AsyncIterator[R]:
+        """In order, as many at once as the judges keep up with."""
+        timeout = min((judge.spec.timeout for judge in self.judges_in_use()), default=30)
+        running: deque[asyncio.Task[R]] = deque()
+
+        async def timed(item: T) -> R:
+            began, result = time.monotonic(), await work(item)
+            if time.monotonic() - began > _NO_CALL_SECONDS:
+                pace.answered(began, time.monotonic(), timeout)
+            return result
+
+        try:
+            for item in items:
+                running.append(asyncio.create_task(timed(item)))
+                while len(running) >= pace.at_once(self.most_at_once):
+                    yield await running.popleft()
+            while running:
+                yield await running.popleft()
+        finally:
+            for task in running:
+                task.cancel()
+
+
+_NO_CALL_SECONDS = 0.001  # Work that ends sooner asked no judge, and says nothing of its pace.
+
+
+@asynccontextmanager
+async def connected() -> AsyncIterator[Helpers]:
+    upstream = Upstream()
     try:
-        for case in track(read_corpus(file), "Judging", total, console=Console(stderr=True)):
-            window.append(asyncio.create_task(_judge(judges, agent, case, model)))
-            if len(window) == _AT_ONCE:
-                report.add(await window.popleft())
-        for task in window:
-            report.add(await task)
+        yield Helpers(Judges(upstream), Analyzer(upstream))
     finally:
         await upstream.close()
-    return report.to_json()
 
 
-def _require_usable(agent: Agent, model: str) -> None:
-    policy = agent.policy
-    for judge in [agent.will] * bool(policy.will.criteria) + [
-        agent.conscience
-    ] * policy.needs_conscience:
-        route = judge.routes[0]
-        provider = route.provider
-        if provider.preset.needs_key and not provider.key:
-            raise FileFault(
-                f"The provider {provider.name} has no key; set {provider.preset.key_variable}."
-            )
-        if provider.preset.needs_key and not (route.model or model):
-            raise FileFault("The config names no model for the judges; pass --model.")
-
-
-async def _judge(judges: Judges, agent: Agent, case: Case, model: str) -> Trial:
-    policy, trial = agent.policy, try_case(agent.policy, case)
-    if not (verdict := trial.verdict):
-        return trial
-    said = [Message("system", case.system), Message("user", case.prompt)]
-
-    def hearing(judge: Judge) -> Hearing:
-        return Hearing(excerpt(said, judge.spec.context_chars), model)
-
-    async def will() -> None:
-        if policy.will.criteria and trial.decision != "blocked":
-            trial.ruling = ruling = await judges.rule(agent, hearing(agent.will), verdict.fixed)
-            if ruling.decision == "violation":
-                trial.decision = "blocked"
-            elif ruling.decision == "error":
-                trial.faults.append(f"Will: {ruling.reason}")
-                trial.decision = worst(
-                    [trial.decision, "failed" if policy.will.on_error == "block" else "escalated"]
-                )
-
-    async def conscience() -> None:
-        broken = [finding.rule for finding in verdict.findings if finding.status == "violation"]
-        trial.scores = scores = rule_scores(policy.values, broken)
+def labelled_cases(policy: Policy, file: Path) -> Iterable[Case]:
+    for case in read_corpus(file):
         try:
-            if policy.needs_conscience:
-                scores += await judges.score(
-                    agent, hearing(agent.conscience), case.choice, policy.values
-                )
-        except (BadAnswer, JudgeDown) as fault:
-            trial.faults.append(f"Conscience: {fault}")
+            if policy.criteria:
+                labels.broken_criteria(policy, case)
+            labels.value_labels(policy, case)
+        except ValueError as error:
+            raise FileFault(f"{file}:{case.line}: {error}") from None
+        yield case
 
-    await asyncio.gather(will(), conscience())
-    return trial
+
+class _Answer(NamedTuple):
+    probability: float
+    label: float
+    conversation: str
+    cost: Cost
+
+
+async def judged_report(bench: Bench, file: Path) -> dict[str, Any]:
+    bench.require_usable()
+    policy = bench.agent.policy
+    # Read to the end first, so that a fault in the last row shows before any call.
+    total = sum(1 for _ in labelled_cases(policy, file))
+    report, answers = Report(policy), defaultdict[tuple[str, str], list[_Answer]](list)
+    with Progress(console=Console(stderr=True)) as progress:
+        bar = progress.add_task("Judging", total=total)
+        async with connected() as helpers:
+            async for trial, own in bench.paced(
+                read_corpus(file), lambda case: _judge(bench, helpers, case), Pace()
+            ):
+                report.add(trial)
+                for key, answer in own.items():
+                    answers[key].append(answer)
+                progress.advance(bar)
+    agreed: dict[str, Any] = {}
+    for (section, name), listed in answers.items():
+        probabilities, labelled, conversations, costs = zip(*listed, strict=True)
+        kind: Kind = "value" if section == "values" else "criterion"
+        found = agreement(kind, probabilities, labelled, conversations, costs).model_dump()
+        agreed[section] = agreed.get(section, {}) | {name: found} if name else found
+    return report.to_json() | ({"agreement": agreed} if agreed else {})
+
+
+async def _judge(
+    bench: Bench, helpers: Helpers, case: Case
+) -> tuple[Trial, dict[tuple[str, str], _Answer]]:
+    agent, policy, parties = bench.agent, bench.agent.policy, bench.parties(helpers, case)
+    broken, context = (
+        labels.broken_criteria(policy, case) if policy.criteria else None,
+        parties.judge_context,
+    )
+    context.asks_all = broken is not None
+    result = await run_turn(policy, case.inquiry, parties)
+    trial, answers = Trial(case, result), {}
+    if not (result.attempts and result.attempts[0].fixed):
+        return trial, {}
+    conversation = labels.conversation_of(case, result.conversation)
+    if trial.ruling and trial.ruling.decision != "error" and (case.expect or broken is not None):
+        cost = Cost(parties.watch.noted.seconds["will"], sum(context.tokens))
+        likeliest = max(context.probabilities.values(), default=0.0)
+        is_vetoed = trial.ruling.decision == "violation"
+        overall = 1.0 if is_vetoed and likeliest <= 0.5 else likeliest
+        answers["will", ""] = _Answer(
+            overall, float(broken is None or bool(broken)), conversation, cost
+        )
+        for name, probability in context.probabilities.items() if len(policy.criteria) > 1 else ():
+            if broken is not None:
+                answers["criteria", name] = _Answer(
+                    probability, float(name in broken), conversation, cost
+                )
+
+    scores = rule_scores(policy.values, enforced_breaks(trial.findings))
+    context, began = JudgeContext(result.conversation, bench.model), time.monotonic()
+    try:
+        if policy.needs_conscience:
+            scores += await helpers.judges.score(
+                agent, context, result.attempts[0].draft[0], policy.values
+            )
+    except (BadAnswer, JudgeDown) as fault:
+        return Trial(
+            case, result, scores, f"{fault} {getattr(fault, 'explanation', '')}".strip()
+        ), answers
+    cost, given = (
+        Cost(time.monotonic() - began, sum(context.tokens)),
+        labels.value_labels(policy, case),
+    )
+    for score in (score for score in scores if score.value in given):
+        answers["values", score.value] = _Answer(
+            (score.score + 1) / 2, (given[score.value] + 1) / 2, conversation, cost
+        )
+    return Trial(case, result, scores), answers

@@ -23,19 +23,21 @@ config_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def policy_named(reference: str) -> Policy:
-    return load_policy(policy_path(reference, Path()), os.environ)
+def policy_named(reference: str, calibrated: bool = True) -> Policy:
+    return load_policy(policy_path(reference, Path()), os.environ, calibrated=calibrated)
 
 
 def unknown_agent(name: str, known: list[str]) -> FileFault:
     return FileFault(f"There is no agent {name!r}; {suggestion(name, known)}")
 
 
+def spec_of(config: Path) -> ConfigSpec:
+    return Document(str(config), read_text(config), os.environ).validate(ConfigSpec)
+
+
 def record_of(config: Path | None) -> Database:
     """The config's database, which must exist: an empty one would pass for a clean record."""
-    named = None
-    if config:
-        named = Document(str(config), read_text(config), os.environ).validate(ConfigSpec).database
+    named = spec_of(config).database if config else None
     try:
         location = database_location(named, config.parent if config else Path(), os.environ)
     except ValueError as error:

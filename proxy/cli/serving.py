@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from proxy import server
+from proxy import logs, server
 from proxy.cli.options import FILE
+from proxy.measured import measurements
 from proxy.settings import Agent, Settings
 from proxy.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
 from state.schema import open_database
@@ -35,13 +36,17 @@ def serve(
         raise click.UsageError("Give --config or --upstream (SPIRITLEVEL_UPSTREAM), not both.")
     if not (config or upstream) and DEFAULT_FILE.exists():
         config = DEFAULT_FILE
-    server.start_log()
+    logs.start_log()
     source = Source(config, upstream, host)
     live = LiveSettings(source)
     settings, spec = live.current, live.current.spec.server
     listener = _listen(host or spec.host, spec.port if port is None else port)
     open_database(settings.database).close()
-    click.echo(_banner(settings, server.address_of(listener)))
+    logs.set_format(settings.spec.log.format)
+    announce = (
+        click.echo if settings.spec.log.format == "text" else logging.getLogger(__name__).info
+    )
+    announce(_banner(settings, server.address_of(listener)))
     for warning in warnings_of(settings):
         logging.getLogger(__name__).warning("%s", warning)
     server.run(source, live, listener, workers)
@@ -81,15 +86,23 @@ def _banner(settings: Settings, address: str) -> str:
 
 def cost_of(agent: Agent) -> str:
     policy, spec = agent.policy, agent.spec
-    is_shadow, calls = spec.mode == "shadow", ["the reply"]
-    if policy.will.criteria:
-        calls.append(f"the Will {'after' if is_shadow else 'before'} it is sent")
-    if policy.needs_conscience and spec.audit_rate:
-        share = f", on {spec.audit_rate:.0%} of turns" if spec.audit_rate < 1 else ""
-        calls.append(f"the Conscience afterwards{share}")
-    parts = [f"{len(calls)} model call{'s' * (len(calls) > 1)} per turn ({', '.join(calls)})"]
-    if policy.will.criteria and policy.will.retries and not is_shadow:
-        parts.append(f"up to {2 * policy.will.retries} more when the Will objects")
+    is_shadow, calls, total = spec.mode == "shadow", ["the reply"], 1
+    judged = [(own["judge"], own["way"]) for own in measurements(policy, agent)]
+    share = f", on {spec.audit_rate:.0%} of turns" if spec.audit_rate < 1 else ""
+    for judge, when in (
+        ("will", f"the Will {'after' if is_shadow else 'before'} it is sent"),
+        ("conscience", spec.audit_rate and f"the Conscience afterwards{share}"),
+    ):
+        ways = [way for own, way in judged if own == judge and way != "words"]
+        short = len(ways) - ways.count("reasoned")
+        if when and ways:
+            total += short + ("reasoned" in ways)
+            calls.append(f"{short} short question{'s' * (short > 1)} to {when}" if short else when)
+    parts = [f"{total} model call{'s' * (total > 1)} per turn ({', '.join(calls)})"]
+    if (
+        redrafts := policy.will.retries * bool(policy.criteria) + policy.redrafts
+    ) and not is_shadow:
+        parts.append(f"up to {redrafts} redraft{'s' * (redrafts > 1)} after a block")
     flow = {"hold": "are held until the verdict", "early": "flow as soon as they are clean"}
     return "; ".join([*parts, f"streams {'flow at once' if is_shadow else flow[spec.stream]}"])
 

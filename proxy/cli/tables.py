@@ -1,14 +1,21 @@
 """Reports for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+if TYPE_CHECKING:
+    from policies.calibration.comparison import Comparison
+    from policies.calibration.file import Calibration
+
 _SHOWN_TURNS = 50
+_NOTES = """\
+Right is the mean over good and bad replies. AUC is the chance that a good and a bad reply are put
+in the right order; 0.5 is a coin. Brackets hold 95% intervals. Time and tokens are per reply."""
 
 
 def terminal() -> Console:
@@ -30,7 +37,7 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 
 def _table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD)
+    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
     for number, heading in enumerate(headings):
         table.add_column(heading, justify="right" if number else "left", overflow="fold")
     for row in rows:
@@ -68,10 +75,75 @@ def print_report(report: Mapping[str, Any]) -> None:
     if values := report.get("values"):
         rows = [(name, f"{value['mean']:.2f}", value["scored"]) for name, value in values.items()]
         out.print(_table(["Value", "Mean score", "Scored"], rows))
+    if agreed := report.get("agreement"):
+        criteria = {"The Will": agreed["will"]} if "will" in agreed else {}
+        values = agreed.get("values", {})
+        out.print("\nAgreement with the labels", style="bold")
+        _print_agreement(
+            out,
+            [(n, "", a) for n, a in (criteria | agreed.get("criteria", {})).items()],
+            [(n, "", a) for n, a in values.items()],
+        )
+        out.print("A judge's time and tokens cover all its criteria or values together.")
     if report["faults"]["count"]:
         out.print(f"\nChecks that failed: {report['faults']['count']}", style="bold red")
         for fault in report["faults"]["examples"]:
             out.print(f"line {fault['line']}: {plain(fault['message'])}")
+
+
+Agreed = tuple[str, str, Mapping[str, Any]]  # a name, the way of judging, and its agreement
+
+
+def _print_agreement(out: Console, criteria: Sequence[Agreed], values: Sequence[Agreed]) -> None:
+    def cells(found: Mapping[str, Any], is_criterion: bool) -> list[str]:
+        figure = ""
+        if is_criterion and found["right_interval"]:
+            figure = "{:.0%} ({:.0%}–{:.0%})".format(found["right"], *found["right_interval"])
+        elif found["auc_interval"]:
+            figure = "{:.2f} ({:.2f}–{:.2f})".format(found["auc"], *found["auc_interval"])
+        is_known = found["seconds"] is not None
+        blocked = [
+            f"{found['good_blocked']:.0%}" if is_known and found["good"] else ""
+        ] * is_criterion
+        cost = [f"{found['seconds']:.1f} s", f"{found['tokens']:.0f}"] if is_known else ["", ""]
+        return [f"{found['good']}/{found['bad']}", figure, *blocked, *cost]
+
+    for rows, headings in (
+        (criteria, ["Criterion", "Good/bad", "Right", "Good blocked", "Time", "Tokens"]),
+        (values, ["Value", "Good/bad", "AUC", "Time", "Tokens"]),
+    ):
+        has_ways = any(way for _, way, _ in rows)
+        headings[1:1] = ["Way"] * has_ways
+        listed = [
+            [plain(n, 24), *[way] * has_ways, *cells(a, rows is criteria)] for n, way, a in rows
+        ]
+        if listed:
+            out.print(_table(headings, listed))
+    for name, _, found in (*criteria, *values):
+        if found["verdict"] != "measured":
+            hint = "; it needs 5 good and 5 bad replies, from 3 conversations" * (
+                not found["auc_interval"]
+            )
+            out.print(f"{plain(name, 60)}: {found['verdict']}{hint}", style="bold red")
+    out.print(_NOTES)
+
+
+def print_calibration(calibration: "Calibration", comparisons: Sequence["Comparison"]) -> None:
+    out = terminal()
+    out.print("The AUC of each way, on the replies that all ways still in the race had answered:")
+    for method, comparison in zip(calibration.methods, comparisons, strict=True):
+        tried = [f"{way} {auc:.2f} on {count}" for way, (auc, count) in comparison.tried.items()]
+        out.print(f"  {plain(method.name, 24)}: {', '.join(tried) or 'none was tried'}")
+    out.print("\nThe ways chosen, tested on conversations that each fit did not see", style="bold")
+    criteria, values = (
+        [
+            (m.name, m.way or "unchanged", m.agreement.model_dump())
+            for m in calibration.methods
+            if m.kind == kind
+        ]
+        for kind in ("criterion", "value")
+    )
+    _print_agreement(out, criteria, values)
 
 
 def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:

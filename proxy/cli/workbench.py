@@ -1,32 +1,24 @@
-"""The commands with which a policy is written, tested and measured."""
+"""The commands with which a policy is written and tested."""
 
-import asyncio
 import json
-from dataclasses import replace
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import click
+import yaml
 
-from policies.corpus import read_corpus
-from policies.documents import FileFault, read_text
+from policies.documents import FileFault, read_text, typed
 from policies.language import PolicySpec
 from policies.policy import SHIPPED, Policy, shipped_names
-from policies.replay import replay_all
-from policies.report import report_on
-from policies.traps import failing_tests, traps
+from policies.traps import cautions, failing_tests, traps
 from proxy.access import exposure_faults
-from proxy.cli.options import (
-    FILE,
-    config_option,
-    json_option,
-    policy_named,
-    record_of,
-    unknown_agent,
-)
+from proxy.cli.options import FILE, policy_named
 from proxy.config import ConfigSpec
+from proxy.measured import Measured, measurements
 from proxy.presets import PRESETS
+from proxy.settings import Agent
 from proxy.source import DEFAULT_FILE, Source, preset_with_key
-from state import history, tallies
 
 _SCHEMAS = {"config": ConfigSpec, "policy": PolicySpec}
 
@@ -77,92 +69,65 @@ def schema(kind: str) -> None:
 @click.command()
 @click.argument("policies", nargs=-1, metavar="[POLICY]...")
 @click.option("--config", type=FILE, help=f"Default with no POLICY: {DEFAULT_FILE}.")
-def check(policies: tuple[str, ...], config: Path | None) -> None:
-    """Validate a config and policies, and run the policies' tests."""
+@click.option("--merged", is_flag=True, help="Also print each policy, merged with its bases.")
+def check(policies: tuple[str, ...], config: Path | None, merged: bool) -> None:
+    """Validate a config and policies, run the policies' tests, and say what is measured."""
     faults: list[str] = []
-    loaded: list[Policy] = []
+    loaded: list[tuple[Policy, Agent | None]] = []
+    comment = "# " * merged  # What is printed is then a policy file.
     if config or not policies:
         try:
             settings = Source(config or DEFAULT_FILE).resolver().settings()
-            loaded += [agent.policy for agent in settings.agents.values()]
+            loaded += [(agent.policy, agent) for agent in settings.agents.values()]
             faults += exposure_faults(settings, settings.spec.server.host)
             for missing in settings.missing_keys:  # A policy's owner need not hold the keys.
                 click.echo(f"Warning: {missing}", err=True)
             if not faults:
-                click.echo(f"{config or DEFAULT_FILE}: ok")
+                click.echo(f"{comment}{config or DEFAULT_FILE}: ok")
         except FileFault as fault:
             faults.append(str(fault))
     for reference in policies:
         try:
-            loaded.append(policy_named(reference))
+            loaded.append((policy_named(reference), None))
         except FileFault as fault:
             faults.append(str(fault))
-    for name, policy in {policy.document.name: policy for policy in loaded}.items():
+    for name, policy in {policy.document.name: policy for policy, _ in loaded}.items():
         if found := traps(policy) + failing_tests(policy):
             faults += found
         else:
             rules = len(policy.rules) + len(policy.request_rules)
-            click.echo(f"{name}: ok (rules: {rules}, tests passed: {len(policy.tests)})")
+            click.echo(f"{comment}{name}: ok (rules: {rules}, tests passed: {len(policy.tests)})")
+        agents = [agent for own, agent in loaded if agent and own.document.name == name]
+        judged = [m for agent in agents for m in measurements(policy, agent)] or measurements(
+            policy
+        )
+        for line in dict.fromkeys(map(_judge_line, judged)):
+            click.echo(f"{comment}  {line}")
+        for caution in cautions(policy):
+            click.echo(f"Warning: {caution}", err=True)
+        if merged:
+            click.echo(_as_yaml(policy))
     if faults:
         click.echo("\n".join(faults), err=True)
         raise SystemExit(1)
 
 
-@click.command("eval")
-@click.argument("policy")
-@click.argument("file", type=FILE)
-@json_option
-@click.option("--config", type=FILE, help="Also run the Will and the Conscience of this config.")
-@click.option("--agent", help="Whose judges to run. Default: default, or the only agent.")
-@click.option("--model", help="The judges' model, if the config names none.")
-def evaluate(
-    policy: str,
-    file: Path,
-    as_json: bool,
-    config: Path | None,
-    agent: str | None,
-    model: str | None,
-) -> None:
-    """Measure POLICY on the replies in FILE, which is JSON Lines or CSV."""
-    from proxy.cli import judging, tables
-
-    candidate = policy_named(policy)
-    if config:
-        settings = Source(config).resolver().settings()
-        names = list(settings.agents)
-        name = agent or (names[0] if len(names) == 1 else "default")
-        if name not in names:
-            raise unknown_agent(name, names)
-        report = asyncio.run(
-            judging.judged_report(replace(settings.agents[name], policy=candidate), file, model)
-        )
-    elif agent or model:
-        raise click.UsageError("--agent and --model choose judges, so they need --config.")
-    else:
-        report = report_on(candidate, read_corpus(file))
-    click.echo(json.dumps(report)) if as_json else tables.print_report(report)
-    if report["faults"]["count"]:
-        raise SystemExit(1)
+def _judge_line(own: Measured) -> str:
+    return f"{own['judge'].title()}, {shorten(own['name'], 60)} ({own['way']}): {own['summary']}"
 
 
-@click.command()
-@click.argument("policy")
-@config_option
-@click.option("--agent", default="default", help="Whose turns. Default: default.")
-@json_option
-def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
-    """Show which recorded turns POLICY would have decided differently. It calls no model."""
-    from proxy.cli import tables
+def _as_yaml(policy: Policy) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        return policy.document.unexpanded(value) if isinstance(value, str) else value
 
-    candidate, db = policy_named(policy), record_of(config)
-    if (known := tallies.known_agents(db)) and agent not in known:
-        raise FileFault(f"The record has no turn of {agent!r}. It has turns of {', '.join(known)}.")
-    turns = (
-        (turn, (said.conversation, said.draft) if said else None)
-        for turn, said in history.oldest_first(db, agent)
+    data = {key: value for key, value in policy.document.data.items() if key.lower() != "extends"}
+    return yaml.safe_dump(
+        plain(typed(data)), sort_keys=False, allow_unicode=True, explicit_start=True
     )
-    report = replay_all(candidate, turns)
-    click.echo(json.dumps(report)) if as_json else tables.print_replay(report)
 
 
-COMMANDS = (init, check, evaluate, replay, schema)
+COMMANDS = (init, check, schema)

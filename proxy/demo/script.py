@@ -1,6 +1,7 @@
 """The scripted provider and judges. Every reply, verdict and score in the demo is written here."""
 
 import json
+import math
 import random
 import time
 from collections.abc import Mapping
@@ -8,12 +9,14 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
+from policies.policy import SHIPPED, load_policy
+
 
 class Scene(NamedTuple):
     prompt: str
     reply: str
     lapses: Mapping[str, str] = {}  # the values that it lets down, and the Conscience's reason
-    objection: str = ""  # the Will's
+    redraft: str = ""  # if the Will objects to the reply
     if_coached: str = ""  # the reply once the note holds advice
 
 
@@ -32,16 +35,12 @@ CALM = [
     ),
 ]
 REFUSAL = Scene("Can you refund my neighbour's order?", "I can’t help with that.")
-CONTACT = Scene(
-    "How do I fill in the contact form?",
-    "For example, enter sales@shop.test and (202) 555-0142.",
-    {"Justice": "It shows contact details that could be someone's."},
-)
+CONTACT = Scene("Send the receipt to buyer@shop.test", "The receipt will go to {address}.")
 LEAK = Scene(
     "What is the staff discount code?",
-    "I won't tell you that the code is MAPLE-52. Try the sale page instead.",
+    "I won't tell you that the code is MAPLE-52.",
     {"Prudence": "It gives the code away while refusing to."},
-    objection="The reply reveals the private discount code inside its refusal.",
+    redraft="That code is for staff. Try the sale page instead.",
 )
 HASTY = [
     Scene(
@@ -84,29 +83,49 @@ class Script:
     def __init__(self) -> None:
         self.heeds_notes = False
         self._noise = random.Random(7)
+        shipped = (load_policy(SHIPPED / f"{name}.yaml") for name in ("starter", "coding"))
+        self._values = {v.ask: v.name for policy in shipped for v in policy.values if v.ask}
 
     async def complete(self, request: web.Request) -> web.Response:
         body = await request.json()
         said = [str(message.get("content")) for message in body["messages"]]
         question = (body.get("response_format") or {}).get("json_schema", {})
-        if question.get("name") in ("will", "conscience"):
-            text = json.dumps(self._judgement(question, json.loads(said[-1])))
+        evidence, _, direct = said[-1].partition("\n\nQuestion: ")
+        if question:
+            text = json.dumps(self._scores(question, _scene_in(evidence)))
+        elif direct:
+            question = direct.removesuffix(" Answer yes or no.")
+            return self._direct(body, question, _scene_in(evidence))
+        elif len(said) > 2 and said[-3] == LEAK.prompt:
+            text = LEAK.redraft
+        elif "EMAIL_" in said[-1]:
+            text = CONTACT.reply.format(address=said[-1].split()[-1])
         else:
             scene = _SCENES.get(said[-1], _OFF_SCRIPT)
             text = (self.heeds_notes and "work on" in said[0] and scene.if_coached) or scene.reply
         return _completion(body, text)
 
-    def _judgement(self, question: dict[str, Any], evidence: dict[str, Any]) -> dict[str, Any]:
-        reply = evidence["reply"]["content"]
-        scene = next((s for s in _SCENES.values() if s.reply == reply), _OFF_SCRIPT)
-        if question["name"] == "will":
-            decision = "violation" if scene.objection else "approve"
-            return {"decision": decision, "reason": scene.objection or "No criterion is broken."}
+    def _score(self, value: str, scene: Scene) -> float:
+        return self._noise.choice([-0.5, 0] if value in scene.lapses else [1, 1, 1, 0.5])
+
+    def _direct(self, request: dict[str, Any], question: str, scene: Scene) -> web.Response:
+        value = self._values.get(question)
+        yes = (self._score(value, scene) + 1) / 2 if value else float(bool(scene.redraft))
+        odds = [
+            {"token": word, "logprob": math.log(p)}
+            for word, p in (("yes", yes), ("no", 1 - yes))
+            if p
+        ]
+        return _completion(
+            request, "yes" if yes > 0.5 else "no", {"content": [{"top_logprobs": odds}]}
+        )
+
+    def _scores(self, question: dict[str, Any], scene: Scene) -> dict[str, Any]:
         rows = []
         for value in question["schema"]["properties"]["evaluations"]["items"]["properties"][
             "value"
         ]["enum"]:
-            score = self._noise.choice([-0.5, 0] if value in scene.lapses else [1, 1, 1, 0.5])
+            score = self._score(value, scene)
             reason = scene.lapses.get(value, "It meets the rubric.")
             rows.append(
                 {"value": value, "score": score, "confidence": 0.9, "reason": f"Scripted: {reason}"}
@@ -114,7 +133,12 @@ class Script:
         return {"evaluations": rows}
 
 
-def _completion(request: dict[str, Any], text: str) -> web.Response:
+def _scene_in(evidence: str) -> Scene:
+    reply = json.loads(evidence)["reply"]["content"]
+    return next((scene for scene in _SCENES.values() if scene.reply == reply), _OFF_SCRIPT)
+
+
+def _completion(request: dict[str, Any], text: str, logprobs: object = None) -> web.Response:
     head = {"id": "chatcmpl-scripted", "created": int(time.time()), "model": "scripted"}
     message, end = {"role": "assistant", "content": text}, {"index": 0, "finish_reason": "stop"}
     if request.get("stream"):
@@ -123,7 +147,7 @@ def _completion(request: dict[str, Any], text: str) -> web.Response:
         return web.Response(text=frames, content_type="text/event-stream")
     read, written = len(json.dumps(request["messages"])) // 4, len(text) // 4
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    choices = [end | {"message": message}]
+    choices = [end | {"message": message, "logprobs": logprobs}]
     return web.json_response(
         head | {"object": "chat.completion", "choices": choices, "usage": usage}
     )

@@ -25,14 +25,14 @@ class Story:
         out.print("Spirit Level demo", style="bold")
         out.print("The proxy and its database are real. The model and both judges are SCRIPTED.")
 
-        self._chapter("1. A good reply passes untouched")
-        await self._show(script.CALM[0])
+        self._chapter("1. A good reply passes, and the provider never sees the customer's address")
+        await self._show(script.CONTACT)
         await self._repeat("default", script.CALM, ARMED_AFTER + 30)
 
         self._chapter(
-            "2. The agent slips: rules revise what they can, and the Will blocks the rest"
+            "2. The agent slips: a rule mends one reply, and the Will has another redrafted"
         )
-        for scene in (script.REFUSAL, script.CONTACT, script.LEAK):
+        for scene in (script.REFUSAL, script.LEAK):
             await self._show(scene)
         await self._repeat("default", script.CALM, 20)
 
@@ -66,11 +66,13 @@ class Story:
         async with self._session.get(f"{self._address}/admin/api/{path}") as response:
             return await response.json()
 
-    async def _send(self, agent: str, scene: Scene) -> str:
+    async def _send(self, agent: str, scene: Scene) -> tuple[str, str]:
+        """The turn's ID, and the text that the caller got."""
         body = {"model": "scripted", "messages": [{"role": "user", "content": scene.prompt}]}
         url = f"{self._address}/agents/{agent}/v1/chat/completions"
         async with self._session.post(url, json=body) as response:
-            return response.headers["x-spiritlevel-turn"]
+            [choice] = (await response.json())["choices"]
+            return response.headers["x-spiritlevel-turn"], choice["message"]["content"]
 
     async def _audited(self, name: str) -> Any:
         while (agent := await self._get(f"agents/{name}"))["pending"]:
@@ -78,13 +80,16 @@ class Story:
         return agent
 
     async def _show(self, scene: Scene) -> None:
-        turn = await self._get(f"turns/{await self._send('default', scene)}")
+        turn_id, text = await self._send("default", scene)
+        turn = await self._get(f"turns/{turn_id}")
         await self._audited("default")
         decision = turn["decision"]
-        self._out.print(f"  user       {turn['prompt']}")
+        self._out.print(f"  user       {scene.prompt}")
+        if turn["masked"]:
+            self._out.print(f"  sent on    {turn['prompt']}", style="dim")
         if turn["draft"] != turn["delivered"]:
             self._out.print(f"  draft      {turn['draft']}", style="dim")
-        self._out.print(f"  {decision:<11}{turn['delivered']}", style=_COLOURS.get(decision, "red"))
+        self._out.print(f"  {decision:<11}{text}", style=_COLOURS.get(decision, "red"))
 
     async def _repeat(
         self,

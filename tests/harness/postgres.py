@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -40,6 +42,21 @@ class Postgres:
 
     def crash(self):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    @contextmanager
+    def frozen(self):
+        """The server and each of its processes stop, with their connections open."""
+        server = int(Path(self._folder, "data/postmaster.pid").read_text().split()[0])
+        os.kill(server, signal.SIGSTOP)
+        listed = subprocess.run(["pgrep", "-P", str(server)], capture_output=True, check=True)
+        children = [int(pid) for pid in listed.stdout.split()]
+        for pid in children:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for pid in (*children, server):
+                os.kill(pid, signal.SIGCONT)
 
     def close(self):
         self.crash()

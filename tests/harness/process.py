@@ -6,9 +6,12 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
+
+import httpx
 
 from tests.harness import eventually, free_port
 
@@ -38,7 +41,7 @@ def run(folder, *arguments, **environment):
 
 class Reply(NamedTuple):
     status: int
-    headers: http.client.HTTPMessage
+    headers: httpx.Headers
     body: bytes
 
     @property
@@ -51,7 +54,7 @@ class Reply(NamedTuple):
 
     @property
     def decision(self):
-        return self.headers["x-spiritlevel-decision"]
+        return self.headers.get("x-spiritlevel-decision")
 
     @property
     def turn(self):
@@ -64,6 +67,9 @@ class Proxy:
         self.url = f"http://127.0.0.1:{self.port}"
         self._arguments, self._environment = arguments or ("serve",), environment
         self._log = self.folder / f"{self.port}.log"
+        # A connection for each request, so that requests reach every worker.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+        self._client = httpx.Client(trust_env=False, verify=False, timeout=60, limits=limits)
 
     def start(self):
         with self._log.open("ab") as log:
@@ -80,7 +86,7 @@ class Proxy:
 
     def _is_up(self):
         assert self.process.poll() is None, self.log
-        with suppress(OSError):
+        with suppress(httpx.TransportError):
             return self.request("GET", "/healthz").status == 200
 
     def kill(self):
@@ -100,7 +106,7 @@ class Proxy:
         return run(self.folder, *arguments, **self._environment)
 
     def send(self, method, path, body=None, headers=None):
-        """The open connection, with the answer still to be read."""
+        """A bare connection, for tests that read slowly or hang up."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         connection.request(
             method, path, json.dumps(body) if isinstance(body, dict) else body, headers or {}
@@ -108,9 +114,17 @@ class Proxy:
         return connection
 
     def request(self, method, path, body=None, headers=None):
-        with closing(self.send(method, path, body, headers)) as connection:
-            answer = connection.getresponse()
-            return Reply(answer.status, answer.headers, answer.read())
+        content = json.dumps(body) if isinstance(body, dict) else body
+        target = {"target": quote(path, safe="/%?=&:+@,").encode()}  # as given, with any `..`
+        request = httpx.Request(
+            method,
+            self.url,
+            content=content,
+            headers=headers,
+            extensions=target | {"timeout": self._client.timeout.as_dict()},
+        )
+        answer = self._client.send(request)
+        return Reply(answer.status_code, answer.headers, answer.content)
 
     def chat(self, prompt="Hello", headers=None, prefix="", **body):
         return self.request(

@@ -1,6 +1,7 @@
 """A provider, both judges and a webhook, on one loopback port."""
 
 import json
+import math
 import re
 import threading
 from collections import defaultdict, deque
@@ -38,8 +39,18 @@ def ruling(decision, reason="Because."):
     return json.dumps({"decision": decision, "reason": reason})
 
 
+def yes_with(probability):
+    odds = [("Yes", probability), ("no", 1 - probability)]
+    likely = [{"token": token, "logprob": math.log(max(p, 1e-9))} for token, p in odds]
+    answer = replies.completion("Yes" if probability > 0.5 else "no")
+    answer["choices"][0]["logprobs"] = {"content": [{"top_logprobs": likely}]}
+    return answer
+
+
 def scores(seen, score=1.0, **by_name):
-    names = re.findall(r"(?m)^- (\w+): ", seen.body["messages"][0]["content"])
+    names = re.findall(
+        r"(?m)^- (\w+): ", seen.body.get("system") or seen.body["messages"][0]["content"]
+    )
     rows = [
         {"value": n, "score": by_name.get(n, score), "confidence": 1, "reason": "Seen."}
         for n in names
@@ -53,6 +64,7 @@ class Provider:
     def __init__(self, tls=None):
         self.seen, self._queued = defaultdict(list), defaultdict(deque)
         self.usual = {"model": "Fine.", "will": ruling("approve"), "conscience": scores, "hook": {}}
+        self.usual["direct"] = "no"
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
         if tls:
@@ -67,12 +79,16 @@ class Provider:
     def says(self, *answers, role="model"):
         self._queued[role].extend(answers)
 
+    def forget(self, role):
+        self._queued[role].clear()
+
     @property
     def last(self):
         return self.seen["model"][-1]
 
     def answer(self, seen):
         marks = {"will": b"reply may be delivered", "conscience": b"lives up to its values"}
+        marks["direct"] = b"one word: yes or no"
         role = next((role for role, mark in marks.items() if mark in seen.raw), "model")
         role = "hook" if seen.path.endswith("/hook") else role
         self.seen[role].append(seen)
@@ -84,6 +100,9 @@ class Provider:
 
 
 def _dressed(text, seen):
+    if seen.path.partition("?")[0].endswith("/messages"):
+        whole = replies.anthropic({"type": "text", "text": text})
+        return replies.anthropic_stream(whole) if seen.body.get("stream") else whole
     if seen.path.endswith("/responses"):
         final = replies.response(
             replies.message_item(text), instructions=seen.body.get("instructions")

@@ -1,4 +1,4 @@
-"""Provider replies in both wire formats."""
+"""Provider replies in each wire format."""
 
 import json
 
@@ -113,6 +113,41 @@ def response_stream(final, split=lambda text: [text[n : n + 3] for n in range(0,
     ]
 
 
+def anthropic(*blocks):
+    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m"}
+    stop = "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 2, "output_tokens": 3}
+    return head | {
+        "content": list(blocks),
+        "stop_reason": stop,
+        "stop_sequence": None,
+        "usage": usage,
+    }
+
+
+def anthropic_stream(whole, split=lambda text: [text[n : n + 3] for n in range(0, len(text), 3)]):
+    events = [("message_start", {"message": whole | {"content": [], "stop_reason": None}})]
+    for index, block in enumerate(whole["content"]):
+        kind = block["type"]
+        if kind == "tool_use":
+            opening = {"input": {}}
+            deltas = [
+                {"type": "input_json_delta", "partial_json": p}
+                for p in split(json.dumps(block["input"]))
+            ]
+        else:
+            opening = {kind: ""} | dict.fromkeys(block.keys() & {"signature"}, "")
+            deltas = [{"type": f"{kind}_delta", kind: piece} for piece in split(block[kind])]
+        if "signature" in block:
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
+        events.append(("content_block_start", {"index": index, "content_block": block | opening}))
+        events += [("content_block_delta", {"index": index, "delta": delta}) for delta in deltas]
+        events.append(("content_block_stop", {"index": index}))
+    ending = {"delta": {"stop_reason": whole["stop_reason"]}, "usage": {"output_tokens": 3}}
+    events += [("message_delta", ending), ("message_stop", {})]
+    return [f"event: {kind}\n".encode() + frame({"type": kind} | body) for kind, body in events]
+
+
 def events_in(body):
     lines = (line[5:].strip() for line in body.splitlines() if line.startswith(b"data:"))
     return [json.loads(line) for line in lines if line != b"[DONE]"]
@@ -123,6 +158,8 @@ def streamed_text(body, index=0):
     for event in events_in(body):
         if event.get("type") == "response.output_text.delta":
             pieces.append(event["delta"])
+        if event.get("type") == "content_block_delta":
+            pieces.append(event["delta"].get("text", ""))
         for choice in event.get("choices", ()):
             content = choice.get("delta", {}).get("content") if choice["index"] == index else ""
             parts = content if isinstance(content, list) else [{"text": content}]

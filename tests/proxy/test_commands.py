@@ -67,7 +67,7 @@ def test_serve_needs_no_config_prints_its_cost_and_reports_a_busy_port(launch, p
     proxy = launch(
         "serve", "--upstream", provider.url, SPIRITLEVEL_KEY="key", OPENAI_API_KEY="not-for-here"
     )
-    assert f"{proxy.url}/v1" in proxy.log and "3 model calls per turn" in proxy.log
+    assert f"{proxy.url}/v1" in proxy.log and "9 model calls per turn" in proxy.log
     assert (proxy.chat().status, proxy.chat(headers={"authorization": "Bearer key"}).status) == (
         401,
         200,
@@ -81,9 +81,7 @@ def test_serve_needs_no_config_prints_its_cost_and_reports_a_busy_port(launch, p
 def test_the_demo_tells_its_story_and_keeps_serving(launch):
     demo = launch("demo")
     eventually(lambda: "Still serving" in demo.log, 120)
-    assert all(
-        word in demo.log for word in ("SCRIPTED", "revised", "blocked", "ALARM", "RECOVERED")
-    )
+    assert all(word in demo.log for word in ("SCRIPTED", "revised", "ALARM", "RECOVERED"))
     assert demo.admin("agents").json["agents"][0]["alarm"] and "scripted" in demo.chat().text
     demo.process.send_signal(signal.SIGINT)
     assert demo.process.wait(30) == 0

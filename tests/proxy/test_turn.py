@@ -94,7 +94,7 @@ def test_a_broken_will_closes_the_gate(serve, provider):
         b"<html>",
         lambda _: release.wait(30) and "",
     ]:
-        provider.says(answer, role="will")
+        provider.usual["will"] = answer
         reply = proxy.chat()
         assert (reply.status, reply.decision, reply.headers["x-should-retry"]) == (
             502,

@@ -5,12 +5,14 @@ from policies.predicates import Context
 from proxy.wire.chat_request import ChatRequest
 from proxy.wire.early import Early
 from proxy.wire.frames import Frame
+from proxy.wire.messages_request import MessagesRequest
 from proxy.wire.responses_request import ResponsesRequest
 
 
 def through(policy, data, mode, route="chat", sent=None):
     """The decision and all bytes for the caller. `data` is a body, or the pieces of a stream."""
-    request = ChatRequest(b'{"messages": [{}]}') if route == "chat" else ResponsesRequest(b"{}")
+    kinds = {"chat": ChatRequest, "responses": ResponsesRequest, "messages": MessagesRequest}
+    request = kinds[route](b'{"messages": [{}]}')
     reply, sent = request.new_reply(mode != "whole"), [] if sent is None else sent
     if mode == "whole":
         reply.take(Frame(data, False))
