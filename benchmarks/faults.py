@@ -1,10 +1,10 @@
 """Kill servers under load, with provider and judge faults mixed in, and then check the record.
 
 python -m benchmarks.faults             two workers on SQLite, killed 50 times
-python -m benchmarks.faults postgres    three replicas; one is killed, and PostgreSQL restarted
+python -m benchmarks.faults postgres    three replicas; one is killed, PostgreSQL restarted,
+                                        and then frozen for 20 s
 """
 
-import http.client
 import json
 import random
 import sys
@@ -13,6 +13,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+
+import httpx
 
 from benchmarks import rig
 from benchmarks.mock import VALUES
@@ -32,7 +34,7 @@ def traffic(proxies: list[Proxy]) -> Iterator[list[str]]:
     def client() -> None:
         while not is_over.wait(0.02):
             stream, prefix = random.random() < 0.5, f"/agents/{random.choice(list(AGENTS))}"
-            with suppress(OSError, http.client.HTTPException):
+            with suppress(httpx.TransportError):
                 reply = random.choice(proxies).chat(prefix=prefix, stream=stream, model="bytes=300")
                 if reply.status == 200 and b'"error"' not in reply.body:
                     answered.append(reply.turn)
@@ -86,6 +88,19 @@ def kills(mock: str) -> None:
         check(proxy, answered)
 
 
+def freeze(postgres: Postgres, proxy: Proxy) -> None:
+    with postgres.frozen():
+        waits, until = [], time.monotonic() + 20
+        while (began := time.monotonic()) < until:
+            assert proxy.chat(model="bytes=300").status != 200
+            waits.append(time.monotonic() - began)
+        assert proxy.request("GET", "/readyz").status == 503
+        print(
+            f"frozen: {len(waits)} refusals, the slowest after {max(waits):.1f} s and the last "
+            f"after {waits[-1]:.1f} s; {rig.megabytes(proxy.process.pid):.0f} MB"
+        )
+
+
 def replicas(mock: str) -> None:
     with ExitStack() as stack:
         postgres = stack.enter_context(closing(Postgres()))
@@ -101,7 +116,9 @@ def replicas(mock: str) -> None:
             postgres.crash()
             time.sleep(2)
             postgres.start()
-            time.sleep(12)
+            time.sleep(6)
+            freeze(postgres, proxies[0])
+            time.sleep(6)
             for name in AGENTS:
                 eventually(lambda name=name: proxies[0].admin(f"agents/{name}").json["alarm"], 120)
             rig.tell(mock, score=1)
