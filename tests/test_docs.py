@@ -66,7 +66,7 @@ def test_every_command_flag_preset_and_shipped_policy_is_documented():
 
 
 def test_every_command_in_the_docs_exists_with_its_flags():
-    lines = re.findall(r"(?m)(?:^|`|/)spiritlevel ([a-z]+)([^`#\n]*)", MANUAL)
+    lines = re.findall(r"(?m)(?:^|`|/)spiritlevel ([a-z]+)([^`#|\n]*)", MANUAL)
     assert lines
     for name, rest in lines:
         known = {option for parameter in main.commands[name].params for option in parameter.opts}

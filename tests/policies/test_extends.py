@@ -98,4 +98,4 @@ def test_a_trap_in_a_base_is_placed_there(load):
     [trap] = traps(
         load("extends: base.yaml", base=BASE.replace("replacement: x", "replacement: cow"))
     )
-    assert "base.yaml:3" in trap
+    assert "base.yaml:4: fix" in trap

@@ -55,9 +55,10 @@ def test_sign_in_drill_down_review_and_sign_out(drifting, page):
     expect(page.locator("#draft mark")).to_have_text("falcon")
 
     page.get_by_role("link", name="Review", exact=True).click()
-    page.get_by_label("Comment").fill(HOSTILE)
-    page.get_by_label("If wrong").select_option("revised")
-    page.get_by_role("button", name="Wrong").click()
+    card = page.get_by_role("article").first
+    card.get_by_label("Comment").fill(HOSTILE)
+    card.get_by_label("If wrong").select_option("revised")
+    card.get_by_role("button", name="Wrong").click()
     expect(page.get_by_text("No blocked or escalated turn is waiting.")).to_be_visible()
     corpus = drifting.admin("review/corpus").body
     assert json.loads(corpus)["comment"] == HOSTILE
