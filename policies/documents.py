@@ -186,6 +186,8 @@ class Document:
                 hint = "write patterns in single quotes"
             elif "'\\t'" in problem:
                 hint = "indent with spaces, not tabs"
+            elif "got '?'" in problem:
+                hint = "between braces or brackets, put a question in quotes"
             elif "mapping values" in problem:
                 hint = "put text that holds `: ` in quotes, and check the indentation"
             line = error.problem_mark.line + 1 if error.problem_mark else 1

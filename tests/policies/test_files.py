@@ -41,6 +41,7 @@ def faults_in(text):
         ),
         (CLEAN + "tests:\n  - {reply: cat, expect: allowed}", 6, "is blocked"),
         ("tools:\n  allow:\n    pay: {properties: {n: {maximum: 1}}}", 3, "type: number"),
+        ("values:\n  - {name: A, rubric: r, ask: Is it?}", 2, "put a question in quotes"),
         ("values:\n  - {name: A, scored_by: [none]}", 2, "none"),
         ("values:\n  - {name: A, rubric: r, weight: 0}", 2, "0"),
     ],
