@@ -1,6 +1,8 @@
 """Whether a real model copies placeholders well enough for them to be restored.
 
 python -m benchmarks.placeholders URL MODEL
+
+The server must be able to turn the model's output into tool calls.
 """
 
 import json
@@ -58,7 +60,8 @@ def main() -> None:
                     outcome(address, said) if message.get("tool_calls") else "no call",
                 ] += 1
                 text = proxy.chat(
-                    f"My phone is {phone}. Confirm it back to me in one short sentence.", **asked
+                    f"My phone number is {phone}. Confirm it back to me in one short sentence.",
+                    **asked,
                 ).text
                 counts["in content", outcome(phone, text)] += 1
                 print(said, repr(text), flush=True)
