@@ -2,6 +2,7 @@
 
 import os
 
+import anthropic
 import openai
 import pytest
 
@@ -24,7 +25,7 @@ POLICY = {
 }
 
 
-def test_the_sdk_goes_through_the_whole_loop(serve):
+def test_the_sdks_go_through_the_whole_loop(serve):
     top = {
         "providers": {"main": {"base_url": URL}},
         "judge": {"timeout": "120s", "max_tokens": 400},
@@ -46,6 +47,10 @@ def test_the_sdk_goes_through_the_whole_loop(serve):
     texts.append(
         "".join(event.delta for event in events if event.type == "response.output_text.delta")
     )
+    messages = anthropic.Anthropic(base_url=proxy.url, api_key="any", max_retries=0).messages
+    texts.append("".join(block.text for block in messages.create(**chat).content))
+    with messages.stream(**chat) as stream:
+        texts.append(stream.get_final_text())
 
     assert proxy.settled(seconds=400)["audited"] >= 1
     turns = proxy.admin("turns").json["turns"][::-1]
