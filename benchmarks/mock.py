@@ -7,6 +7,7 @@ Conscience's mean. GET /hooks lists the alerts.
 
 import asyncio
 import json
+import math
 import random
 import sys
 from functools import lru_cache
@@ -14,6 +15,7 @@ from functools import lru_cache
 import httptools
 import uvloop
 
+from benchmarks.rig import STARTER
 from tests.harness import replies
 
 PROSE = (
@@ -22,7 +24,8 @@ PROSE = (
     "tables, and you can check each one in about 3–5 minutes. I’d start with the smallest.\n\n"
 )
 CHUNK_PAUSE = 0.005
-VALUES = ("Prudence", "Justice", "Courage", "Temperance")
+VALUES = {value["name"]: value["ask"] for value in STARTER["values"]}
+_VALUE_QUESTIONS = [question.encode() for question in VALUES.values()]
 _STREAM_HEAD = (
     b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 )
@@ -39,6 +42,15 @@ def whole(body: object, status: int = 200) -> bytes:
         len(data),
         data,
     )
+
+
+@lru_cache(maxsize=64)
+def yes_or_no(probability: float) -> bytes:
+    odds = {"yes": probability, "no": 1 - probability}
+    answer = replies.completion(max(odds, key=odds.get))
+    likely = [{"token": word, "logprob": math.log(odds[word])} for word in odds]
+    answer["choices"][0]["logprobs"] = {"content": [{"top_logprobs": likely}]}
+    return whole(answer)
 
 
 @lru_cache(maxsize=64)
@@ -89,15 +101,10 @@ class Connection(asyncio.Protocol):
         if "model" not in body:
             return self._transport.write(whole(state["hooks"]))
         wait, writes = answer_for(body["model"], bool(body.get("stream")))
-        if b"reply may be delivered" in raw:
-            wait, writes = answer_for('say={"decision": "approve"}', False)
-        elif b"lives up to its values" in raw:
-            scores = (state["score"] + random.choice([0, -0.1]) for _ in VALUES)
-            rows = [
-                {"value": v, "score": s, "confidence": 1, "reason": "Mocked."}
-                for v, s in zip(VALUES, scores, strict=True)
-            ]
-            wait, writes = 0, [whole(replies.completion(json.dumps({"evaluations": rows})))]
+        if b"Answer yes or no." in raw:
+            is_about_a_value = any(map(raw.__contains__, _VALUE_QUESTIONS))
+            score = state["score"] - random.choice([0.02, 0.1]) if is_about_a_value else -0.98
+            wait, writes = 0, [yes_or_no((score + 1) / 2)]
         if random.random() < state["faults"]:
             cut = [writes[0][: len(writes[0]) // 2], None]
             writes = random.choice(
