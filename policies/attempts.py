@@ -24,7 +24,7 @@ async def examine(
     named = await parties.analyze(texts) if masker else ()
 
     def work(timeout: float) -> Attempt:
-        timed = replace(context, timeout=timeout)
+        timed = Context(context.prompt, context.system, context.json_mode, timeout)
         if not masker:
             return _attempt(policy, draft, enforce(policy, draft, timed), timed, None)
         masker.learn(texts, named, held=False)
@@ -43,7 +43,8 @@ async def examine(
 def _attempt(
     policy: Policy, draft: Draft, verdicts: list[Verdict], context: Context, masker: "Masker | None"
 ) -> Attempt:
-    findings = merged(finding for verdict in verdicts for finding in verdict.findings)
+    first, *others = verdicts
+    findings = merged(f for v in verdicts for f in v.findings) if others else first.findings
     fixed = tuple(masker.mask_choice(v.fixed) if masker else v.fixed for v in verdicts)
     if masker:
         findings = [_masked(finding, draft, masker) for finding in findings]
@@ -62,7 +63,7 @@ def _attempt(
         for_will,
         None,
         tuple(verdicts),
-        verdicts[0].message,
+        first.message,
     )
 
 
@@ -101,9 +102,9 @@ def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) ->
 
 def objection_to(policy: Policy, result: Result) -> Objection | None:
     """What to tell the model, if the last draft is blocked and it may write another."""
-    if result.decision != "blocked" or result.screening.decision == "blocked":
-        return None
     attempt = result.attempts[-1]
+    if result.fault or attempt.decision != "blocked" or result.screening.decision == "blocked":
+        return None
     vetoes = sum(earlier.is_vetoed for earlier in result.attempts)
     if attempt.is_vetoed and attempt.ruling:
         number = next(n for n, verdict in enumerate(attempt.verdicts) if verdict.vetoed)

@@ -1,7 +1,6 @@
 """The one order in which a turn is decided. Every route, mode and command comes through here."""
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from policies.answers import Ruling
@@ -27,7 +26,7 @@ async def run_turn(policy: Policy, inquiry: Inquiry, parties: Parties) -> Result
     try:
         if masker:
             inquiry = await parties.mask(inquiry, masker)
-            result = replace(result, masked=masker.counts)
+            result = result._replace(masked=masker.counts)
         result = await _screened(policy, inquiry, parties, result)
         if result.screening.decision == "blocked" and not parties.has_draft:
             return result
@@ -39,15 +38,15 @@ async def run_turn(policy: Policy, inquiry: Inquiry, parties: Parties) -> Result
                 if not (draft := await parties.draft(result, objection)):
                     break
             except Interrupted as partial:
-                draft, result = partial.draft, replace(result, fault=partial.cause)
+                draft, result = partial.draft, result._replace(fault=partial.cause)
             # If the rules fail, the record still shows the draft, unless it is yet to be masked.
             unchecked = Attempt(() if masker else draft, decisions=("failed",))
-            result = replace(result, attempts=(*result.attempts, unchecked))
+            result = result._replace(attempts=(*result.attempts, unchecked))
             result = result.with_last(await examine(policy, draft, context, masker, parties))
             result = await consult_will(policy, result, parties)
             objection = objection_to(policy, result)
     except Exception as fault:
-        return replace(result, fault=fault)
+        return result._replace(fault=fault)
     return result
 
 
@@ -77,12 +76,12 @@ def masker_for(policy: Policy, parties: Parties) -> "Masker | None":
 async def _screened(policy: Policy, inquiry: Inquiry, parties: Parties, result: Result) -> Result:
     messages, hosted = inquiry.messages, inquiry.hosted_tools
     if not (policy.request_rules or hosted):
-        return replace(result, conversation=tuple(messages))
+        return result._replace(conversation=tuple(messages))
     screening = await parties.compute(
         lambda timeout: screen(policy, messages, hosted, Context.of(messages, False, timeout)),
         sum(len(m.text) + _MESSAGE_COST * (1 + len(m.parts)) for m in messages),
     )
-    return replace(result, screening=screening, conversation=screening.applied_to(messages))
+    return result._replace(screening=screening, conversation=screening.applied_to(messages))
 
 
 def without_waiting(sequence: Coroutine[Any, Any, T]) -> T:

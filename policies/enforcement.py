@@ -81,7 +81,7 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     by_rule: dict[str, Finding] = {}
     for finding in findings:
         known = by_rule.setdefault(finding.rule, finding)
-        if STATUSES.index(finding.status) < STATUSES.index(known.status):
+        if known is not finding and STATUSES.index(finding.status) < STATUSES.index(known.status):
             by_rule[finding.rule] = finding
     return list(by_rule.values())
 

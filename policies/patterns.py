@@ -13,6 +13,7 @@ from policies.folding import Text, View
 from policies.markdown import unmarked_views
 
 MAX_REPEATS = 100_000
+_BRIEF_SECONDS = 0.05  # A shorter search keeps Python's lock: handing it over would cost more.
 
 
 class PatternTimeout(Exception):
@@ -63,7 +64,8 @@ class Pattern:
         if syntax.unrolled_size(self.source) > MAX_REPEATS:
             raise regex.error(f"its counted repeats multiply to more than {MAX_REPEATS:,}")
         self.compiled = compile_source(self.source)
-        required = syntax.required_literals(self.source)
+        # A pattern that is tied to the start fails sooner than a search for its literals would.
+        required = () if self.source.startswith(r"\A") else syntax.required_literals(self.source)
         self._literals = [text for text in required if text.isascii()]
         self._digits = min((len(text) for text in required if not text.isascii()), default=0)
 
@@ -108,7 +110,9 @@ class Pattern:
         if not (self._literals or self._digits):
             return views
         # Folding to ASCII has kept every literal and digit, so one look answers for both.
-        if folded.text.isascii() and not self._may_match(folded):
+        if folded.text.isascii():
+            if self._may_match(folded):
+                return views
             views = views[len(text.views) :]
         return [view for view in views if self._may_match(view)]
 
@@ -119,8 +123,9 @@ class Pattern:
 
     def _next(self, view: View, position: int, timeout: float) -> Match | None:
         compiled = self.beside_han if view.has_han else self.compiled
+        start, may_be_long = view.offset_of(position), timeout > _BRIEF_SECONDS
         try:
-            found = compiled.search(view.text, view.offset_of(position), timeout=timeout)
+            found = compiled.search(view.text, start, concurrent=may_be_long, timeout=timeout)
         except (TimeoutError, MemoryError):
             raise PatternTimeout from None
         return Match(*view.written_span(*found.span()), found, view) if found else None

@@ -1,7 +1,8 @@
 """What the decision sequence returns. Only `text` and `verdicts` hold personal values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from policies.answers import Ruling
 from policies.draft import Choice, Draft, Message
@@ -10,15 +11,14 @@ from policies.language import Decision
 from policies.screening import Screening
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One draft, and what the rules and the Will made of it."""
 
     draft: Draft
     findings: tuple[Finding, ...] = ()  # before any fix
     decisions: tuple[Decision, ...] = ()  # one for each choice
     fixed: Draft = ()
-    for_will: Mapping[int, Choice] = field(default_factory=dict)  # what it is to read, by choice
+    for_will: Mapping[int, Choice] = {}  # what it is to read, by choice
     ruling: Ruling | None = None  # None if the Will was not asked
     verdicts: tuple[Verdict, ...] = ()  # for writing the reply
     message: str = ""  # of the rule that blocked the first choice
@@ -40,8 +40,7 @@ class Attempt:
             for number, ruling in zip(self.for_will, rulings, strict=True)
         }
         gravest = min(rulings, key=lambda r: DECISIONS.index(meaning.get(r.decision, "allowed")))
-        return replace(
-            self,
+        return self._replace(
             ruling=gravest,
             decisions=tuple(
                 worst([own, decided.get(n, "allowed")]) for n, own in enumerate(self.decisions)
@@ -53,12 +52,11 @@ class Attempt:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(NamedTuple):
     blocked_message: str
     conversation: tuple[Message, ...] = ()  # as the provider and the judges may see it
-    screening: Screening = field(default_factory=Screening)
-    masked: Mapping[str, int] = field(default_factory=dict)  # how many values, by kind
+    screening: Screening = Screening()
+    masked: Mapping[str, int] = {}  # how many values, by kind
     attempts: tuple[Attempt, ...] = ()
     fault: Exception | None = None
 
@@ -86,7 +84,7 @@ class Result:
         return list(dict.fromkeys(f.rule for f in findings if f.status == "violation"))
 
     def with_last(self, attempt: Attempt) -> "Result":
-        return replace(self, attempts=(*self.attempts[:-1], attempt))
+        return self._replace(attempts=(*self.attempts[:-1], attempt))
 
     def _text(self, masked: bool) -> str:
         if self.screening.decision == "blocked":

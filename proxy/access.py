@@ -19,8 +19,13 @@ def is_loopback(host: str | None) -> bool:
 
 def names_this_machine(headers: Mapping[str, str]) -> bool:
     """A page whose name was rebound to 127.0.0.1 still sends its own name as the Host."""
+    return _is_local_authority(headers.get("host", ""))
+
+
+@lru_cache(maxsize=16)
+def _is_local_authority(authority: str) -> bool:
     try:
-        return is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname)
+        return is_loopback(urlsplit(f"//{authority}").hostname)
     except ValueError:
         return False
 

@@ -61,8 +61,6 @@ def log_turn(turn: Turn) -> None:
     }
     text = " ".join([f"{key}={value}" for key, value in shown.items() if value])
     # Made here, since `info` would first search the stack for its caller.
-    _turns.handle(
-        _turns.makeRecord(
-            _turns.name, logging.INFO, "", 0, text, (), None, extra={"fields": fields}
-        )
-    )
+    record = logging.LogRecord(_turns.name, logging.INFO, "", 0, text, (), None)
+    record.fields = fields
+    _turns.handle(record)

@@ -5,7 +5,8 @@ import hmac
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from policies.answers import Ruling
@@ -45,14 +46,29 @@ class Stopwatch:
     def __init__(self, noted: Circumstances, trace: "TurnTrace | None" = None) -> None:
         self.noted, self.trace = noted, trace
 
-    @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
-        seconds, began = self.noted.seconds, time.perf_counter()
-        try:
-            with self.trace.stage(stage) if self.trace and stage != "total" else nullcontext():
-                yield
-        finally:
-            seconds[stage] = seconds.get(stage, 0.0) + time.perf_counter() - began
+    def timed(self, stage: str) -> AbstractContextManager[None]:
+        timer = _Timer(self.noted.seconds, stage)
+        return _both(timer, self.trace.stage(stage)) if self.trace and stage != "total" else timer
+
+
+@dataclass(slots=True)
+class _Timer:
+    seconds: dict[str, float]
+    stage: str
+    began: float = 0.0
+
+    def __enter__(self) -> None:
+        self.began = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        spent = time.perf_counter() - self.began
+        self.seconds[self.stage] = self.seconds.get(self.stage, 0.0) + spent
+
+
+@contextmanager
+def _both(timer: _Timer, span: AbstractContextManager[None]) -> Iterator[None]:
+    with timer, span:
+        yield
 
 
 class AgentParties(Parties):

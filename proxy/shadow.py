@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from policies.decision import awaits_will, consult_will, run_turn
@@ -163,7 +162,7 @@ class Shadow:
         noted, result = waiting.noted, waiting.result
         if not (agent := settings.agents.get(noted.agent)):
             why = "The agent left the config before the turn was checked."
-            result = replace(result, fault=Failure(404, "unknown_agent", why))
+            result = result._replace(fault=Failure(404, "unknown_agent", why))
             turn = Turn.of(
                 parse_policy("rules: []"), noted, result, error=why, excerpt=result.conversation
             )
@@ -172,8 +171,7 @@ class Shadow:
         [attempt] = result.attempts
         parties = AgentParties(self._helpers, agent, Stopwatch(noted), attempt.draft)
         if waiting.is_erased:
-            result = replace(
-                result,
+            result = result._replace(
                 fault=Failure(410, "erased", "Its text was erased before the Will was asked."),
             )
         elif waiting.policy_version != agent.policy.version:
@@ -183,7 +181,7 @@ class Shadow:
             )
             result = await run_turn(agent.policy, inquiry, parties)
         if waiting.error:
-            result = replace(result, fault=Failure(502, "provider_error", waiting.error))
+            result = result._replace(fault=Failure(502, "provider_error", waiting.error))
         return await self._finish(parties, result, is_in_inbox=True)
 
     def _start(self, turn_id: str, work: Coroutine[Any, Any, None]) -> None:

@@ -133,5 +133,5 @@ def _answer(relay: Relay, result: Result) -> tuple[Result, Failure | None, Answe
             return result, None, relay.deliver(result)
         except Exception as error:
             failure = as_failure(error)
-            result = replace(result, fault=failure)
+            result = result._replace(fault=failure)
     return result, failure, relay.report(failure, result)

@@ -131,8 +131,7 @@ def erase(db: Database, ids: Sequence[str]) -> int:
     for row in rows:
         noted, result, version, *_ = _unpack(*row)
         [attempt], screening = result.attempts, result.screening
-        bare = replace(
-            result,
+        bare = result._replace(
             conversation=(),
             screening=replace(
                 screening, findings=[f._replace(span=None) for f in screening.findings]

@@ -25,7 +25,8 @@ _STALLED_SECONDS = 1.0  # From then on, no provider is called until the database
 _PROBE_WAIT = 0.5
 _PROBE_BYTES = 256 << 10  # A nearly full disk still takes a small write.
 _BATCH = 500
-_GATHER_SECONDS = 0.003  # A commit costs more than its rows do, so under load it waits for more.
+# A commit costs more than its rows do, so while writes come in groups it waits for more.
+_GATHER_SECONDS = 0.008
 
 
 class Store:
@@ -64,7 +65,7 @@ class Store:
 
     async def ready(self) -> None:
         """Raise StoreError unless a turn could be recorded. While all is well it costs nothing."""
-        if self.fault or self._waited() > _STALLED_SECONDS:
+        if self.fault or self._is_stalled():
             await asyncio.wait([self._probing()], timeout=_PROBE_WAIT if self.fault else None)
             if self.fault:
                 raise StoreError(self.fault)
@@ -94,10 +95,13 @@ class Store:
         for db in self._connections:
             db.close()
 
-    def _waited(self) -> float:
-        """For how long the oldest write, or quick statement, has been under way."""
-        starts = [self._writing_since, *(db.waiting_since for db in self._prompt_connections)]
-        return time.monotonic() - min(filter(None, starts), default=time.monotonic())
+    def _is_stalled(self) -> bool:
+        """Whether a write, or a quick statement, has been under way for too long."""
+        limit = time.monotonic() - _STALLED_SECONDS
+        for db in self._prompt_connections:
+            if (db.waiting_since or limit) < limit:
+                return True
+        return (self._writing_since or limit) < limit
 
     def _probing(self) -> "asyncio.Task[None]":
         async def probe() -> None:

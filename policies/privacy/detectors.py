@@ -5,7 +5,7 @@ Every search is linear: its repeats are bounded or possessive.
 
 import ipaddress
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 Spans = Iterator[tuple[int, int]]
@@ -161,7 +161,7 @@ def _phone_length(found: re.Match[str]) -> int:
     if _UNIT.match(found.string, found.end()):
         return 0
     part = number
-    while number.startswith(("+", "(+", "00")) and part:
+    while number.startswith(("+", "(+", "00")) and len(_digits(part)) >= 7:
         if _is_international(part):
             return len(found[0] if part == number else part)
         part = part.rpartition(" ")[0]
@@ -213,7 +213,7 @@ class Detector(NamedTuple):
     find: Callable[[str], Spans]
     # A pattern that matches at or before the start of every value. An early stream holds there.
     opening: str
-    needs_digits: bool = True
+    digits: int = 0  # Every value has this many in a row, but for separators.
 
 
 _NUMBER = r"[+(]{0,2}\d(?:[ ().-]{0,3}\d){6}"
@@ -222,13 +222,23 @@ DETECTORS = {
     "credential": Detector(
         credentials,
         rf"{_KEY_PREFIX}|A[KS]IA\w{{16}}|eyJ|-----BEGIN|://[\w.%-]+:|bearer |{_SECRET_NAME}",
-        needs_digits=False,
     ),
-    "email": Detector(emails, r"[\w.%+'-]{1,64}@", needs_digits=False),
-    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}"),
-    "card": Detector(cards, r"\d(?:[ .-]?\d){11}"),
-    "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}"),
-    "ip_address": Detector(ip_addresses, r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]"),
-    "phone": Detector(phones, _NUMBER),
+    "email": Detector(emails, r"[\w.%+'-]{1,64}@"),
+    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", 2),
+    "card": Detector(cards, r"\d(?:[ .-]?\d){11}", 12),
+    "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", 9),
+    "ip_address": Detector(ip_addresses, r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]", 1),
+    "phone": Detector(phones, _NUMBER, 7),
 }
-HAS_DIGITS = re.compile(r"\d[ ().:-]{0,3}\d|\d:", re.ASCII)
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+
+
+def detect(text: str, kinds: Iterable[str]) -> list[tuple[str, int, int]]:
+    """Most prose has no long number. One quick look then spares it those searches."""
+    shape = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO, b" ().-")
+    return [
+        (kind, start, end)
+        for kind in kinds
+        if b"0" * DETECTORS[kind].digits in shape
+        for start, end in DETECTORS[kind].find(text)
+    ]

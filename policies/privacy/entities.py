@@ -7,7 +7,7 @@ from policies.fixes import Edit, Replace
 from policies.folding import Text, View
 from policies.markdown import unescaped
 from policies.patterns import Pattern, Span
-from policies.privacy.detectors import DETECTORS, HAS_DIGITS
+from policies.privacy.detectors import DETECTORS, detect
 
 # JSON escapes are not fully decoded until a string inside a string has been read too.
 _ESCAPE_DEPTH = 2
@@ -41,7 +41,7 @@ class Finder:
     def __init__(
         self, kinds: Sequence[str], own: Mapping[str, Pattern], keep: Sequence[Pattern]
     ) -> None:
-        self._detectors = {kind: DETECTORS[kind] for kind in DETECTORS if kind in kinds}
+        self._built_in = [kind for kind in DETECTORS if kind in kinds]
         self._own = {kind: pattern for kind, pattern in own.items() if kind in kinds}
         self._keep = keep
 
@@ -56,11 +56,7 @@ class Finder:
             spans += [
                 (kind, match.start, match.end) for match in matches if match.end > match.start
             ]
-        has_digits = HAS_DIGITS.search(text)
-        for kind, detector in self._detectors.items():
-            if has_digits or not detector.needs_digits:
-                spans += [(kind, start, end) for start, end in detector.find(text)]
-        for kind, start, end in spans:
+        for kind, start, end in spans + detect(text, self._built_in):
             if not self.is_kept(value := text[start:end]):
                 yield Entity(*view.written_span(start, end), kind, value)
 

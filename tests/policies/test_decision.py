@@ -1,6 +1,5 @@
 """The decision sequence, through the entry point that a team's own tests would use."""
 
-import dataclasses
 import json
 
 import pytest
@@ -30,7 +29,7 @@ def vetoing(word, asked=None):
 def test_the_result_cannot_be_changed():
     result = decide(policy_of(forbid("cat", "dog")), "A cat.")
     assert (result.decision, result.text, result.broken) == ("revised", "A dog.", ["cat"])
-    with pytest.raises(dataclasses.FrozenInstanceError):
+    with pytest.raises(AttributeError):
         result.attempts = ()
 
 

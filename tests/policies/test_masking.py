@@ -63,6 +63,7 @@ def test_a_value_is_replaced_exactly(kind, marked):
     [
         "Order 4242424242424242 and invoice 202-555-0142",
         "card 4242 4242 4242 4241",
+        "Scores of +49 1234",
         "Call me on 2026-01-31, or on 31.01.2026 at 10:30",
         "The call took 1234567 ms and cost 1 200 000 or 1,234,567.89",
         "Version 10.2.0.1, upgrade to 120.0.6.99, or 1.2.3.4",
