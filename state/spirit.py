@@ -1,9 +1,9 @@
 """Spirit's arithmetic: a moving average for each value, with drift and coherence."""
 
+import math
 from collections.abc import Mapping, Sequence
+from operator import mul
 from typing import NamedTuple
-
-import numpy as np
 
 from policies.answers import Score
 from policies.language import Value
@@ -28,18 +28,17 @@ def fold_in(
     averages: Averages, weights: Mapping[str, float], scores: Sequence[Score], beta: float
 ) -> Reading:
     """Update `averages` with one turn's scores, and measure the turn against what came before."""
-    names = [score.value for score in scores]
-    w, s, c, m, z = np.array(
-        [(weights[name], score, confidence, *averages.get(name, (0, 0)))
-         for name, score, confidence, _ in scores]
-    ).T  # fmt: skip
-    p, mu = w * s, w * m
-    size = float(np.linalg.norm(p) * np.linalg.norm(mu))
-    drift = min(2.0, max(0.0, 1 - float(p @ mu) / size)) if size > 1e-8 else None
-    coherence = round((min(1.0, max(-1.0, float((p * c).sum()))) + 1) / 2 * 9 + 1)
-    m, z = beta * m + (1 - beta) * s, beta * z + (1 - beta)
-    averages.update(zip(names, zip(m.tolist(), z.tolist(), strict=True), strict=True))
-    return Reading(coherence, drift, float(p.sum()))
+    p, mu, confident = [], [], 0.0
+    for name, score, confidence, _ in scores:
+        m, z = averages.get(name, (0.0, 0.0))
+        p.append(weights[name] * score)
+        mu.append(weights[name] * m)
+        confident += p[-1] * confidence
+        averages[name] = beta * m + (1 - beta) * score, beta * z + (1 - beta)
+    size, dot = math.hypot(*p) * math.hypot(*mu), sum(map(mul, p, mu))
+    drift = min(2.0, max(0.0, 1 - dot / size)) if size > 1e-8 else None
+    coherence = round((min(1.0, max(-1.0, confident)) + 1) / 2 * 9 + 1)
+    return Reading(coherence, drift, sum(p))
 
 
 def mu_of(averages: Averages, weights: Mapping[str, float]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-# NumPy's vectors here hold a few numbers each. A thread pool for them only costs memory.
+# Calibration's matrices are small, and a local judge needs the cores more than NumPy does.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import click
