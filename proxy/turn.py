@@ -112,7 +112,11 @@ async def govern(store: Store, helpers: Helpers, relay: Relay) -> None:
     if failure and relay.reply and result.attempts and result.attempts[-1].draft:
         turn.delivered = parties.hide(relay.reply.sent_text())  # The caller has already read it.
     try:
-        await store.record(turn)
+        recorded = store.record(turn)
+        if isinstance(result.fault, StoreError):
+            recorded.cancel()  # It is still tried, but a caller waits for the database only once.
+        else:
+            await recorded
     except StoreError as error:
         if not failure:
             failure = as_failure(error)
