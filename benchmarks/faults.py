@@ -94,7 +94,7 @@ def freeze(postgres: Postgres, proxy: Proxy) -> None:
         while (began := time.monotonic()) < until:
             assert proxy.chat(model="bytes=300").status != 200
             waits.append(time.monotonic() - began)
-        assert proxy.request("GET", "/readyz").status == 503 and max(waits) < 8
+        assert proxy.request("GET", "/readyz").status == 503 and max(waits) < 7
         print(
             f"frozen: {len(waits)} refusals, the slowest after {max(waits):.1f} s and the last "
             f"after {waits[-1]:.1f} s; {rig.megabytes(proxy.process.pid):.0f} MB"
