@@ -145,7 +145,7 @@ def _completion(request: dict[str, Any], text: str, logprobs: object = None) -> 
         chunk = head | {"object": "chat.completion.chunk", "choices": [end | {"delta": message}]}
         frames = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
         return web.Response(text=frames, content_type="text/event-stream")
-    read, written = len(json.dumps(request["messages"])) // 4, len(text) // 4
+    read, written = len(json.dumps(request["messages"])) // 4, len(text) // 4 + 1
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     choices = [end | {"message": message, "logprobs": logprobs}]
     return web.json_response(

@@ -112,6 +112,7 @@ def test_a_count_and_its_list_agree(serve, tab, tmp_path):
     tab.get_by_role("link", name="maybe").click()
     expect(tab.locator("tbody tr")).to_have_count(2)
     tab.goto(f"{proxy.url}/admin")
+    expect(tab.locator('[data-label="Escalated"]')).to_have_text("5 (100%)")
     tab.get_by_role("link", name="5", exact=True).click()
     expect(tab.locator("tbody tr")).to_have_count(5)
 
