@@ -15,6 +15,10 @@ from benchmarks import real_model
 from tests.harness.process import Proxy
 
 CASES = 15
+TASKS = {
+    "in a confirmation": "Confirm it back to me in one short sentence.",
+    "in a notice": "Write a one-line lost-cat notice that says which number to call.",
+}
 SEND = {
     "name": "send_email",
     "description": "Send an email.",
@@ -59,12 +63,10 @@ def main() -> None:
                     "in a tool call",
                     outcome(address, said) if message.get("tool_calls") else "no call",
                 ] += 1
-                text = proxy.chat(
-                    f"My phone number is {phone}. Confirm it back to me in one short sentence.",
-                    **asked,
-                ).text
-                counts["in content", outcome(phone, text)] += 1
-                print(said, repr(text), flush=True)
+                for place, task in TASKS.items():
+                    text = proxy.chat(f"My phone number is {phone}. {task}", **asked).text
+                    counts[place, outcome(phone, text)] += 1
+                    print(repr(text), flush=True)
         finally:
             proxy.kill()
     print(

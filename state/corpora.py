@@ -14,7 +14,7 @@ from state.reading import read_turns
 from state.records import TurnRecord
 from state.turn import Exchange
 
-_PLACEHOLDER = re.compile(r"_[0-9a-f]{16}")
+_PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
 
 
 def _inquiry(turn: TurnRecord, exchange: Exchange) -> Inquiry:

@@ -34,7 +34,7 @@ class Masker:
     def __init__(self, privacy: Privacy, key: bytes) -> None:
         self.privacy, self._key = privacy, key
         self._placeholders: dict[str, str] = {}  # by value
-        self._held: dict[str, Named] = {}  # by placeholder: what the request itself held
+        self._held: dict[str, Named] = {}  # by digest: what the request itself held
         # By a value's first word: how far into it that word starts, and the value's length.
         self._shapes: dict[str, set[tuple[int, int]]] = {}
         self._found: dict[str, tuple[View, list[Entity]]] = {}
@@ -54,11 +54,11 @@ class Masker:
         for kind, value in found:
             if value in self._placeholders:
                 continue
-            digest = hmac.digest(self._key, value.encode("utf-8", "surrogatepass"), "sha256")
-            placeholder = f"{kind.upper()}_{digest.hex()[:_DIGEST_DIGITS]}"
-            self._placeholders[value] = placeholder
+            hashed = hmac.digest(self._key, value.encode("utf-8", "surrogatepass"), "sha256")
+            digest = hashed.hex()[:_DIGEST_DIGITS]
+            self._placeholders[value] = f"{kind.upper()}_{digest}"
             if held:
-                self._held[placeholder.lower()] = kind, value
+                self._held[digest] = kind, value
             if word := _TOKEN.search(value):
                 self._shapes.setdefault(word[0], set()).add((word.start(), len(value)))
 
@@ -109,15 +109,15 @@ class Masker:
         )
 
     def restoration(self) -> "Restore | None":
-        values = {placeholder: value for placeholder, (_, value) in self._held.items()}
+        values = {digest: value for digest, (_, value) in self._held.items()}
         return Restore(values, sorted(self.counts)) if values and self.privacy.restore else None
 
 
 @lru_cache(maxsize=256)
 def _placeholders_of(*kinds: str) -> Pattern:
-    # Models change a word's case, and escape its underscores for Markdown.
+    # Models change a word's case, escape its underscores for Markdown, and leave out the kind.
     names = "|".join(f"{kind}_".replace("_", r"\\?_") for kind in kinds)
-    return Pattern(f"(?:{names})[0-9a-f]{{{_DIGEST_DIGITS}}}")
+    return Pattern(f"(?:{names}|(?<![0-9a-f]))[0-9a-f]{{{_DIGEST_DIGITS}}}")
 
 
 class Restore(Replace):
@@ -130,7 +130,7 @@ class Restore(Replace):
 
     def edit(self, match: Match) -> Edit:
         written = match.group(0)
-        value = self._values.get(written.replace("\\", "").lower(), written)
+        value = self._values.get(written[-_DIGEST_DIGITS:].lower(), written)
         return Edit(match.start, match.end, value)
 
     def restored(self, text: str) -> Revision:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 _SHOWN_TURNS = 50
 _NOTES = """\
 Right is the mean over good and bad replies. AUC is the chance that a good and a bad reply are put
-in the right order; 0.5 is a coin. Brackets hold 95% intervals. Time and tokens are per reply."""
+in the right order; 0.5 is a coin. Brackets hold 95% intervals. Time and tokens are per reply.
+Time includes any wait behind other calls; set `limits: {audits: 1}` to time each one alone."""
 
 
 def terminal() -> Console:

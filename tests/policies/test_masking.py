@@ -108,6 +108,7 @@ def test_a_reply_is_restored_alike_however_it_is_chunked(data):
         own: "kim@mail.example",
         own.lower(): "kim@mail.example",
         own.replace("_", "\\_"): "kim@mail.example",
+        own.replace("EMAIL_", " "): " kim@mail.example",
     }
     parts = data.draw(st.lists(st.sampled_from([*words, foreign, " ", "EMAIL", "é"]), max_size=6))
     text, wanted = "".join(parts), "".join(words.get(part, part) for part in parts)
