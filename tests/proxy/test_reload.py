@@ -13,9 +13,9 @@ def test_a_policy_edit_applies_and_a_broken_one_is_logged(serve, provider):
     policy.write_text(json.dumps(BIRDS))
     eventually(lambda: proxy.chat().decision == "blocked")
     assert proxy.turn(proxy.chat())["policy_version"] != before
-    for number, broken in enumerate(["rulez: []", ""], 1):
+    for broken, fault in ("rulez: []", "rulez: unknown key"), ("", "the file is empty"):
         policy.write_text(broken)
-        eventually(lambda number=number: proxy.log.count("policy.yaml:1") == number)
+        eventually(lambda fault=fault: f"policy.yaml:1: {fault}" in proxy.log)
         assert proxy.chat().decision == "blocked"
 
 
