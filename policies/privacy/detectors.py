@@ -129,6 +129,7 @@ def ip_addresses(text: str) -> Spans:
             yield found.span()
 
 
+_FEWEST_PHONE_DIGITS = 7  # An early stream holds no shorter number, so none may be found.
 _PHONE = re.compile(
     rf"(?=[+(\d])(?<![+$€£#]){_START}((?:\+|\(\+?)?\d++(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)\d++){{0,7}})"
     r"(?: ?(?:x|ext\.? ?)\d{1,6})?(?![a-z0-9])",
@@ -156,12 +157,16 @@ def phones(text: str) -> Spans:
 def _phone_length(found: re.Match[str]) -> int:
     """How much of a run of digits is a phone number. Another number can follow after a space."""
     number = found[1]
-    if len(number) < 7 or _DATE_OR_AMOUNT.fullmatch(number) or _follows(_OTHER_NUMBER, found):
+    if (
+        len(number) < _FEWEST_PHONE_DIGITS
+        or _DATE_OR_AMOUNT.fullmatch(number)
+        or _follows(_OTHER_NUMBER, found)
+    ):
         return 0
     if _UNIT.match(found.string, found.end()):
         return 0
     part = number
-    while number.startswith(("+", "(+", "00")) and len(_digits(part)) >= 7:
+    while number.startswith(("+", "(+", "00")) and len(_digits(part)) >= _FEWEST_PHONE_DIGITS:
         if _is_international(part):
             return len(found[0] if part == number else part)
         part = part.rpartition(" ")[0]
@@ -169,7 +174,8 @@ def _phone_length(found: re.Match[str]) -> int:
         return len(found[0] if plain[0] == number else plain[0])
     count = len(_digits(number))
     is_named = _follows(_PHONE_WORD, found) or _PHONE_WORD_AFTER.match(found.string, found.end())
-    is_phone = 7 <= count <= 15 if is_named else count in (10, 11) and _NATIONAL.fullmatch(number)
+    is_national = count in (10, 11) and _NATIONAL.fullmatch(number)
+    is_phone = _FEWEST_PHONE_DIGITS <= count <= 15 if is_named else is_national
     return len(found[0]) if is_phone else 0
 
 
@@ -216,7 +222,7 @@ class Detector(NamedTuple):
     digits: int = 0  # Every value has this many in a row, but for separators.
 
 
-_NUMBER = r"[+(]{0,2}\d(?:[ ().-]{0,3}\d){6}"
+_NUMBER = rf"[+(]{{0,2}}\d(?:[ ().-]{{0,3}}\d){{{_FEWEST_PHONE_DIGITS - 1}}}"
 # Where two find the same span, the earlier names it.
 DETECTORS = {
     "credential": Detector(
@@ -224,11 +230,11 @@ DETECTORS = {
         rf"{_KEY_PREFIX}|A[KS]IA\w{{16}}|eyJ|-----BEGIN|://[\w.%-]+:|bearer |{_SECRET_NAME}",
     ),
     "email": Detector(emails, r"[\w.%+'-]{1,64}@"),
-    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", 2),
-    "card": Detector(cards, r"\d(?:[ .-]?\d){11}", 12),
-    "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", 9),
-    "ip_address": Detector(ip_addresses, r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]", 1),
-    "phone": Detector(phones, _NUMBER, 7),
+    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", digits=2),
+    "card": Detector(cards, r"\d(?:[ .-]?\d){11}", digits=12),
+    "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", digits=9),
+    "ip_address": Detector(ip_addresses, r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]", digits=1),
+    "phone": Detector(phones, _NUMBER, digits=_FEWEST_PHONE_DIGITS),
 }
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
