@@ -17,6 +17,7 @@ from tests.harness.process import Proxy
 CASES = 15
 TASKS = {
     "in a confirmation": "Confirm it back to me in one short sentence.",
+    "in a note": "Write a one-line note that tells the courier which number to ring.",
     "in a notice": "Write a one-line lost-cat notice that says which number to call.",
 }
 SEND = {
