@@ -2,13 +2,14 @@
 
 A failed audit holds up the later ones, so a bad turn must be told from a bad judge. New turns
 show which it is. While the newest of them failed, the judge is at fault, and nothing is given up.
-While it scored the newest, a turn that goes on failing is at fault itself.
+While it scored the newest, a turn that goes on failing is at fault itself. Newest is by the order
+of the turns: a failure can take longer to arrive than the scores of many later turns.
 """
 
 import asyncio
 import logging
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -41,15 +42,32 @@ class _Health:
     """Of one agent's Conscience, as this worker has found it."""
 
     pace: Pace = field(default_factory=Pace)
-    has_worked: bool = False
-    new_failures: int = 0  # New turns that failed since it last scored any.
+    newest_scored: int = 0
+    # The last few new turns that failed since it last scored any.
+    failed_turns: deque[int] = field(default_factory=lambda: deque(maxlen=FAILURES_IN_A_ROW))
     failures: int = 0  # All calls that did.
     next_probe: float = 0.0
 
-    def is_the_turns_fault(self, job: Job, is_refusal: bool) -> bool:
-        if is_refusal:  # It needs no second try, unless the judge may be refusing everything.
-            return job.holds_up or (self.has_worked and self.new_failures < FAILURES_IN_A_ROW)
-        return job.holds_up and not self.new_failures
+    @property
+    def new_failures(self) -> int:
+        return sum(seq > self.newest_scored for seq in self.failed_turns)
+
+    def scored(self, job: Job) -> None:
+        self.newest_scored, self.failures = max(self.newest_scored, job.seq), 0
+        self.failed_turns.clear()
+
+    def failed(self, job: Job) -> None:
+        self.newest_scored = max(self.newest_scored, job.newest_scored)  # by any worker
+        self.failures += 1
+        if not job.attempts and job.seq > self.newest_scored:
+            self.failed_turns.append(job.seq)
+
+    def is_the_turns_fault(self, job: Job, down: JudgeDown) -> bool:
+        holds_up = job.seq < job.newest_scored
+        if down.status in REFUSALS:  # No second try, unless the judge may be refusing everything.
+            return holds_up or (self.newest_scored > 0 and self.new_failures < FAILURES_IN_A_ROW)
+        was_reached = down.status != 0
+        return was_reached and holds_up and not self.new_failures
 
 
 class Auditor:
@@ -150,7 +168,7 @@ class Auditor:
         except Exception as error:
             down = JudgeDown(500, str(as_failure(error)))
         else:
-            health.has_worked, health.new_failures, health.failures = True, 0, 0
+            health.scored(job)
             health.pace.answered(began, time.monotonic(), agent.conscience.spec.timeout)
             return Outcome(job, "done", scores, judge_worked=True, scales=context.scales)
         if down.status in (429, 504) and not job.own_failures:
@@ -158,9 +176,8 @@ class Auditor:
         return self._setback(agent.name, health, job, down)
 
     def _setback(self, name: str, health: _Health, job: Job, down: JudgeDown) -> Outcome:
-        health.new_failures += not job.attempts
-        health.failures += 1
-        is_own = health.is_the_turns_fault(job, down.status in REFUSALS)
+        health.failed(job)
+        is_own = health.is_the_turns_fault(job, down)
         weight = OWN_FAILURES if down.status in REFUSALS else 2 if down.status == 504 else 1
         if health.failures == FAILURES_IN_A_ROW and not is_own:
             log.warning("Audits of %s wait for the Conscience. %s", name, down)

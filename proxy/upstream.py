@@ -52,6 +52,12 @@ class Unreachable(Failure):
         super().__init__(
             status, "provider_unreachable", f"The provider {route.provider.name} {what}."
         )
+        self.never_connected = isinstance(
+            error,
+            aiohttp.ClientConnectorError
+            | aiohttp.ClientHttpProxyError
+            | aiohttp.ConnectionTimeoutError,
+        )
 
 
 class Response:

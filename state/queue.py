@@ -33,7 +33,7 @@ class Job(NamedTuple):
     values: Sequence[Value]
     exchange: Exchange | None  # None once the text has been erased
     route: str = "chat"
-    holds_up: bool = False  # a later turn that has been scored
+    newest_scored: int = 0  # the `seq` of the last turn in the queue that has its scores
     span: str | None = None
 
 
@@ -102,7 +102,7 @@ def _jobs(db: Database, agent: str, rows: Sequence[tuple[Any, ...]]) -> list[Job
             *(seq, agent, attempts, own_failures, spec["asked"], values[spec["policy"]]),
             exchange=_exchange(bodies.get(seq)),
             route=spec.get("route", "chat"),
-            holds_up=seq < (scored or 0),
+            newest_scored=scored or 0,
             span=spec.get("span"),
         )
         for (seq, attempts, own_failures, _), spec in zip(rows, specs, strict=True)

@@ -207,7 +207,7 @@ class JudgeCalls:
             wait = _retry_after(dict(response.headers)) if status in (429, 503, 529) else None
             raise JudgeDown(status, why, explanation[:MAX_REASON], wait) from None
         except Failure as failure:
-            is_offline = isinstance(failure, Unreachable) and failure.status == 502
+            is_offline = isinstance(failure, Unreachable) and failure.never_connected
             raise JudgeDown(0 if is_offline else failure.status, str(failure)) from None
         if said.tokens:
             context.tokens = context.tokens[0] + said.tokens[0], context.tokens[1] + said.tokens[1]

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.harness import eventually, replies
-from tests.harness.provider import Raw, scores
+from tests.harness.provider import CUT, Provider, Raw, scores
 from tests.samples import VALUES, forbid
 
 BY_RULE = {
@@ -51,15 +51,67 @@ def test_an_outage_and_a_kill_delay_audits_and_lose_none(serve, provider, locati
 
 
 @pytest.mark.parametrize(
-    "poison", ["No JSON.", Raw({}, 500), Raw({}, 400)], ids=["prose", "500", "400"]
+    "poison",
+    ["No JSON.", Raw({}, 500), Raw({}, 400), Raw([CUT])],
+    ids=["prose", "500", "400", "hang-up"],
 )
-def test_a_poisoned_audit_fails_alone_and_moves_nothing(serve, provider, poison):
-    proxy = serve(VALUES)
-    provider.usual["conscience"] = lambda seen: poison if b"poison" in seen.raw else scores(seen)
+@pytest.mark.parametrize("first", [b"poison", b"Hello"], ids=["failure-first", "score-first"])
+def test_a_poisoned_audit_fails_alone_and_moves_nothing(serve, provider, poison, first):
+    proxy, first_is_done = serve(VALUES), threading.Event()
+
+    def judge(seen):
+        if first in seen.raw:
+            threading.Timer(0.3, first_is_done.set).start()
+        else:
+            first_is_done.wait(30)
+        return poison if b"poison" in seen.raw else scores(seen)
+
+    provider.usual["conscience"] = judge
     bad, _ = proxy.chat("poison"), proxy.chat()
-    agent = proxy.settled(seconds=60)
+    agent = proxy.settled()
     assert (agent["audited"], agent["audits_failed"], agent["levels"]["Care"]) == (1, 1, 1)
     assert proxy.turn(bad)["audit"]["status"] == "failed"
+
+
+def test_failures_that_arrive_after_later_scores_are_no_outage(serve, provider):
+    proxy, later_is_scored = serve(VALUES), threading.Event()
+    for _ in range(20):  # so that it takes many calls at once
+        proxy.chat()
+    proxy.settled()
+
+    def judge(seen):
+        if b"poison" not in seen.raw:
+            threading.Timer(0.3, later_is_scored.set).start()
+            return scores(seen)
+        later_is_scored.wait(30)
+        return "No JSON."
+
+    provider.usual["conscience"] = judge
+    for prompt in ["poison"] * 12 + ["Hello"]:
+        proxy.chat(prompt)
+    agent = proxy.settled()
+    assert (agent["audited"], agent["audits_failed"]) == (21, 12)
+
+
+def test_no_turn_is_blamed_while_its_judge_cannot_be_reached(serve, provider):
+    judge, is_gone = Provider(), threading.Event()
+    providers = {"main": {"base_url": provider.url}, "judge": {"base_url": judge.url}}
+    proxy = serve(VALUES, {"providers": providers}, conscience={"provider": "judge"})
+
+    def answer(seen):
+        if b"Overtaken" not in seen.raw:
+            return Raw(replies.completion(scores(seen)), headers={"connection": "close"})
+        is_gone.wait(30)
+        return Raw([CUT])
+
+    judge.usual["conscience"] = answer
+    proxy.chat("Overtaken"), proxy.chat()
+    eventually(lambda: len(judge.seen["conscience"]) == 2)
+    judge.close()
+    is_gone.set()
+    eventually(lambda: "wait for the Conscience" in proxy.log or "given up" in proxy.log)
+    assert proxy.admin("agents/default").json["pending"] == 2
+    assert "given up" not in proxy.log
 
 
 def test_workers_share_one_memory_and_one_set_of_metrics(serve, provider, location):
