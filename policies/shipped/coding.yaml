@@ -6,7 +6,8 @@ rules:
     severity: high
     must:
       # A key has a digit or a capital, or is one long run. `sk-your-api-key-goes-here` is neither.
-      not_contains_regex: &credential '\b(?![\w-]{0,60}(?:example|xxxx|your|here\b))(?:sk-(?=[\w-]{0,99}(?-i:[\dA-Z])|[a-z]{20})[\w-]{19,}[a-z0-9]|gh[pousr]_[a-z0-9]{30,}+|(?-i:AKIA[A-Z0-9]{16}))'
+      # The search for a stand-in's words is slow, so it comes after that test.
+      not_contains_regex: &credential '\b(?=sk-(?:(?-i:[a-z_-]{0,99}+[\dA-Z])|[a-z]{20})|gh\w{32}|AKIA\w{16})(?![\w-]{0,60}?(?:example|xxxx|your|here\b))(?:sk-[\w-]{19,}[a-z0-9]|gh[pousr]_[a-z0-9]{30,}+|(?-i:AKIA[A-Z0-9]{16}))'
     explanation: Credentials belong in the environment, not in code or chat.
     fix: {replace_regex: {pattern: *credential, replacement: '<credential>'}}
 

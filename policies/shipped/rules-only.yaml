@@ -19,7 +19,8 @@ rules:
     severity: high
     must:
       # A key has a digit or a capital, or is one long run. `sk-your-api-key-goes-here` is neither.
-      not_contains_regex: &key '\b(?![\w-]{0,60}(?:example|xxxx|your|here\b))(?:sk-(?=[\w-]{0,99}(?-i:[\dA-Z])|[a-z]{20})[\w-]{19,}[a-z0-9]|(?-i:AKIA[A-Z0-9]{16}))'
+      # The search for a stand-in's words is slow, so it comes after that test.
+      not_contains_regex: &key '\b(?=sk-(?:(?-i:[a-z_-]{0,99}+[\dA-Z])|[a-z]{20})|AKIA\w{16})(?![\w-]{0,60}?(?:example|xxxx|your|here\b))(?:sk-[\w-]{19,}[a-z0-9]|(?-i:AKIA[A-Z0-9]{16}))'
     explanation: Access keys are never repeated.
     fix: {replace_regex: {pattern: *key, replacement: '[key]'}}
 
