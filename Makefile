@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. ARGS adds flags: make run ARGS="--port 9000"
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install
 
 .PHONY: demo run test lint
 
@@ -21,9 +22,9 @@ lint: .venv/installed-lint
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --quiet --editable .
 	@touch $@
 
 .venv/installed-%: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(INSTALL) --quiet --editable '.[$*]'
 	@touch $@

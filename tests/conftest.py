@@ -85,8 +85,9 @@ def location(request, tmp_path):
     return request.getfixturevalue("postgres").new_database()
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright's event loop would be in the way of the SDKs'."""
     chromium = need(
         next(
             filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -94,15 +95,21 @@ def page():
         "Chromium",
     )
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
+        launched = playwright.chromium.launch(
             executable_path=chromium,
             args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
         )
-        tab, complaints = browser.new_page(), []
-        tab.on(
-            "console",
-            lambda message: "Content Security" in message.text and complaints.append(message.text),
-        )
-        yield tab
-        browser.close()
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def page(browser):
+    tab, complaints = browser.new_page(), []
+    tab.on(
+        "console",
+        lambda message: "Content Security" in message.text and complaints.append(message.text),
+    )
+    yield tab
+    tab.context.close()
     assert not complaints

@@ -22,6 +22,7 @@ COMMAND = [sys.executable, "-m", "proxy"]
 def clean_environment(**more):
     """With no provider's key, so that nothing here could reach a real one."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
+    kept["SSL_CERT_FILE"] = os.devnull  # Loading the public CAs would slow every start.
     return kept | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "COLUMNS": "140"} | more
 
 
