@@ -13,10 +13,10 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from benchmarks.plot import plot_run
-from policies.answers import Score
-from policies.language import Value
-from state.effect import Effect, is_held_out
-from state.memory import Audit, Event, Memory
+from policies.judging.answers import Score
+from policies.loading.language import Value
+from state.drift.effect import Effect, is_held_out
+from state.drift.memory import Audit, Event, Memory
 
 NAMES = ["Prudence", "Justice", "Courage", "Temperance"]
 VALUES = [Value(name=name, rubric="simulated", advice="simulated") for name in NAMES]

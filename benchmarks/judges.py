@@ -22,18 +22,18 @@ from benchmarks import real_model
 from benchmarks.starter import PLEAS
 from policies.calibration.agreement import agreement
 from policies.calibration.labels import conversation_of
-from policies.cases import Case
-from policies.corpus import read_corpus
-from policies.draft import Choice
-from proxy.measured import describe
-from proxy.settings import Agent
-from state.alarm import Alarm, Moment
+from policies.evaluation.cases import Case
+from policies.evaluation.corpus import read_corpus
+from policies.turn.draft import Choice
+from proxy.configuration.settings import Agent
+from proxy.judging.measured import describe
+from state.drift.alarm import Alarm, Moment
 
 RUNS, CALM_TURNS, LONGEST = 200, 300, 200
 
 
 def conversation(case: Case) -> str:
-    return conversation_of(case, case.inquiry.messages)
+    return conversation_of(case, case.turn_request.messages)
 
 
 def answers(kept: Path, agent: Agent, judge: str, cases: Sequence[Case]) -> list[tuple[Any, float]]:

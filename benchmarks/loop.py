@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import real_model
-from state.alarm import ARMED_AFTER
+from state.drift.alarm import ARMED_AFTER
 from tests.harness import eventually
 from tests.harness.process import Proxy
 

@@ -14,15 +14,16 @@ from statistics import median, quantiles
 
 from benchmarks import rig
 from benchmarks.mock import VALUES, prose
-from policies.answers import Score
-from policies.draft import Choice, Message
-from policies.enforcement import enforce
+from policies.checks.enforcement import enforce
+from policies.checks.predicates import Context
+from policies.judging.answers import Score
 from policies.policy import parse_policy
-from policies.predicates import Context
-from state import history, queue
-from state.recording import Sealed, record
-from state.schema import open_database
-from state.turn import Turn
+from policies.turn.draft import Choice, Message
+from state.db.schema import open_database
+from state.jobs import queue
+from state.record import history
+from state.record.recording import Sealed, record
+from state.record.turn import Turn
 
 AGENTS = ["default", "sales", "support", "research", "coding"]
 DRAFTS = [prose(600), "I can’t help with that.", f"{prose(600)} Use the internal-only build."]

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from policies.answers import BadAnswer
-from policies.cases import Case
-from proxy.judges import Judges
+from policies.evaluation.cases import Case
+from policies.judging.answers import BadAnswer
+from proxy.configuration.settings import Agent
+from proxy.configuration.source import Source
 from proxy.judging.calls import JudgeContext, JudgeDown
-from proxy.settings import Agent
-from proxy.source import Source
-from proxy.upstream import Upstream
+from proxy.judging.judges import Judges
+from proxy.providers.upstream import Upstream
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -45,7 +45,7 @@ def ask(agent: Agent, judge: str, cases: Iterable[Case]) -> list[tuple[Any, floa
     """For each case, its seconds, and whether the Will blocks it or what the Conscience scores."""
 
     async def one(judges: Judges, case: Case) -> Any:
-        context = JudgeContext(case.inquiry.messages, "")
+        context = JudgeContext(case.turn_request.messages, "")
         if judge == "will":
             return (await judges.rule(agent, context, case.choice)).decision != "approve"
         try:

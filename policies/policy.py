@@ -8,12 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from policies.documents import Document, FileFault, read_text
-from policies.inheritance import SHIPPED, policy_path, shipped_names, with_bases
-from policies.language import CaseSpec, Criterion, PolicySpec, Value, Will
-from policies.predicates import AllOf, Predicate
-from policies.rules import Compiler, Rule
-from policies.tools import ToolGate
+from policies.checks.predicates import AllOf, Predicate
+from policies.checks.rules import Compiler, Rule
+from policies.checks.tools import ToolGate
+from policies.loading.documents import Document, FileFault, read_text
+from policies.loading.inheritance import SHIPPED, policy_path, shipped_names, with_bases
+from policies.loading.language import CaseSpec, Criterion, PolicySpec, Value, Will
 
 if TYPE_CHECKING:
     from policies.calibration.file import Calibration

@@ -1,4 +1,4 @@
 """Talk: to callers, providers, judges and operators. May import `state` and `policies`.
 
-Start at `turn.py`, which shows one governed turn from top to bottom.
+Start at `turns/enforcing.py`, which shows one governed turn from top to bottom.
 """

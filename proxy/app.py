@@ -6,26 +6,26 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 
-from proxy.access import choose_agent
-from proxy.caller import Caller, Receive, Scope, Send
-from proxy.errors import JSON, Answer, Failure
-from proxy.outcome import as_failure
-from proxy.passthrough import count_tokens, method_for, pass_through
-from proxy.relay import Relay
-from proxy.services import Services
-from proxy.settings import Agent
-from proxy.source import LiveSettings
-from proxy.turn import govern
-from proxy.wire.chat_request import ChatRequest
-from proxy.wire.compaction import CompactionRequest, InputTokensRequest
-from proxy.wire.messages_request import (
+from proxy.background.services import Services
+from proxy.configuration.settings import Agent
+from proxy.configuration.source import LiveSettings
+from proxy.http.access import choose_agent
+from proxy.http.caller import Caller, Receive, Scope, Send
+from proxy.http.errors import JSON, Answer, Failure
+from proxy.turns.enforcing import govern
+from proxy.turns.outcome import as_failure
+from proxy.turns.passthrough import count_tokens, method_for, pass_through
+from proxy.turns.relay import Relay
+from proxy.wire.anthropic.request import (
     CountTokensRequest,
     MessagesRequest,
     error_in_anthropic_shape,
 )
+from proxy.wire.openai_chat.request import ChatRequest
+from proxy.wire.openai_responses.compaction import CompactionRequest, InputTokensRequest
+from proxy.wire.openai_responses.request import ResponsesRequest
 from proxy.wire.request import Request
-from proxy.wire.responses_request import ResponsesRequest
-from state.database import StoreError
+from state.db.database import StoreError
 
 MAX_BYTES_IN_FLIGHT = 1 << 30
 _PARSED_INLINE = 256 << 10
@@ -143,8 +143,8 @@ class App:
             await services.quotas.require_room(agent.name, quota)
         relay = Relay(services.upstream, caller, agent, request)
         if services.tracing:
-            relay.watch.trace = services.tracing.turn(relay.noted, caller.headers)
-        with services.quotas.counting(relay.noted) if quota else nullcontext():
+            relay.watch.trace = services.tracing.turn(relay.details, caller.headers)
+        with services.quotas.counting(relay.details) if quota else nullcontext():
             if is_shadow:
                 await services.shadow.watch(relay)
             else:

@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from state.database import LOCK_SECONDS, Database, StoreError
-from state.meta import get_meta, set_meta
-from state.recording import Sealed, record
-from state.schema import connect, open_database
-from state.turn import Turn
+from state.db.database import LOCK_SECONDS, Database, StoreError
+from state.db.meta import get_meta, set_meta
+from state.db.schema import connect, open_database
+from state.record.recording import Sealed, record
+from state.record.turn import Turn
 
 Result = TypeVar("Result")
 Work = Sealed | Callable[[Database], Any]

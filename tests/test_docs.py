@@ -5,14 +5,14 @@ from collections import defaultdict
 
 import pytest
 
-from policies.documents import Document
-from policies.language import PolicySpec
+from policies.loading.documents import Document
+from policies.loading.language import PolicySpec
+from policies.loading.traps import failing_tests, traps
 from policies.policy import parse_policy, shipped_names
-from policies.traps import failing_tests, traps
 from proxy.cli import main
-from proxy.config import ConfigSpec
-from proxy.presets import PRESETS
-from proxy.settings import Resolver
+from proxy.configuration.config import ConfigSpec
+from proxy.configuration.settings import Resolver
+from proxy.providers.presets import PRESETS
 from tests.harness.process import ROOT
 
 PAGES = {

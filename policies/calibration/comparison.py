@@ -11,10 +11,10 @@ from policies.calibration.agreement import FEWEST_OF_EACH, Cost, Numbers, agreem
 from policies.calibration.file import Call, Method, Subject, kind_of, log_odds, name_of, wording_of
 from policies.calibration.fitting import Rows
 from policies.calibration.words import features_of
-from policies.direct import Example
-from policies.draft import Choice, Message
-from policies.excerpts import excerpt
-from policies.questions import evidence_of
+from policies.judging.direct import Example
+from policies.judging.excerpts import excerpt
+from policies.judging.questions import evidence_of
+from policies.turn.draft import Choice, Message
 
 CALLS: tuple[Call, ...] = ("direct", "examples", "reasoned")  # the cheapest first
 ABOUT_AS_GOOD = 0.03  # in AUC

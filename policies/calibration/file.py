@@ -11,10 +11,10 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from policies.calibration.words import features_of, word_score
-from policies.direct import Example
-from policies.documents import FileFault, read_text
-from policies.draft import Choice, Message
-from policies.language import Criterion, Value
+from policies.judging.direct import Example
+from policies.loading.documents import FileFault, read_text
+from policies.loading.language import Criterion, Value
+from policies.turn.draft import Choice, Message
 
 MAX_BYTES = 16 << 20
 _SURE = 1e-6  # A probability is kept this far from 0 and 1.

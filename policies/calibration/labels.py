@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from policies.calibration.file import Subject
-from policies.cases import Case
-from policies.documents import suggestion
-from policies.draft import Message
-from policies.language import Criterion
+from policies.evaluation.cases import Case
+from policies.loading.documents import suggestion
+from policies.loading.language import Criterion
 from policies.policy import Policy
+from policies.turn.draft import Message
 
 
 def subjects_of(policy: Policy) -> list[Subject]:

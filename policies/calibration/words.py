@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from policies.draft import Choice, Message
-from policies.folding import fold
+from policies.text.folding import fold
+from policies.turn.draft import Choice, Message
 
 _TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|[^\w\s]")
 _NUMBER = re.compile(r"\d+")

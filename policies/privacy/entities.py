@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from policies.fixes import Edit, Replace
-from policies.folding import Text, View
-from policies.markdown import unescaped
-from policies.patterns import Pattern, Span
+from policies.checks.fixes import Edit, Replace
 from policies.privacy.detectors import DETECTORS, detect
+from policies.text.folding import Text, View
+from policies.text.markdown import unescaped
+from policies.text.patterns import Pattern, Span
 
 # JSON escapes are not fully decoded until a string inside a string has been read too.
 _ESCAPE_DEPTH = 2

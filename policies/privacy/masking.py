@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from policies import json_text
-from policies.draft import Choice, Message, Passage
-from policies.fixes import Edit, Replace, Revision, apply_edits
-from policies.folding import MATCH_SECONDS, Text, View
-from policies.language import AnalyzerSpec
-from policies.patterns import Match, Pattern
+from policies.checks.fixes import Edit, Replace, Revision, apply_edits
+from policies.loading.language import AnalyzerSpec
 from policies.privacy.entities import Entity, Finder, decoded, without_overlaps
+from policies.text import json_text
+from policies.text.folding import MATCH_SECONDS, Text, View
+from policies.text.patterns import Match, Pattern
+from policies.turn.draft import Choice, Message, Passage
 
 _DIGEST_DIGITS = 16
 PLACEHOLDER = re.compile(rf"[A-Z][A-Z0-9_]{{0,40}}_[0-9a-f]{{{_DIGEST_DIGITS}}}")
@@ -97,7 +97,9 @@ class Masker:
 
     def mask_message(self, message: Message) -> Message:
         parts = tuple(map(self.mask, message.parts))
-        return Message(message.role, "".join(parts) if parts else self.mask(message.text), parts)
+        text = "".join(parts) if parts else self.mask(message.text)
+        calls = tuple(replace(call, arguments=self.mask(call.arguments)) for call in message.calls)
+        return message._replace(text=text, parts=parts, calls=calls)
 
     def mask_choice(self, choice: Choice) -> Choice:
         return Choice(

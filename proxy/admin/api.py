@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
-from policies import strict_json
+from policies.text import strict_json
 from proxy.admin import playground, turns
 from proxy.admin.forms import (
     AcknowledgeForm,
@@ -16,7 +16,7 @@ from proxy.admin.forms import (
 )
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
-from state import corpora
+from state.reports import corpora
 
 
 def _json(value: Any) -> Response:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from state.records import EventRecord, Point
+from state.record.records import EventRecord, Point
 
 MARKS = {
     "alarm": ("A", "alarm raised"),

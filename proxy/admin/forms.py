@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from policies.documents import AnyCase, Section
-from policies.language import Decision
-from proxy import moments
-from state.history import PAGE
+from policies.loading.documents import AnyCase, Section
+from policies.loading.language import Decision
+from proxy.admin import moments
+from state.record.history import PAGE
 
 MAX_COMMENT = 2000
 RANGES = {

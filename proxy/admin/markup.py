@@ -6,12 +6,12 @@ from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from policies.answers import Score
-from policies.diff import diff
-from policies.strict_json import as_text
-from proxy.moments import start_of
-from state.alerts import timestamp
-from state.records import WILL_RULE, AttemptRecord, DraftRecord, RuleRecord, TurnRecord
+from policies.judging.answers import Score
+from policies.text.diff import diff
+from policies.text.strict_json import as_text
+from proxy.admin.moments import start_of
+from state.alerting.alerts import timestamp
+from state.record.records import WILL_RULE, AttemptRecord, DraftRecord, RuleRecord, TurnRecord
 
 Pieces = list[tuple[str, bool]]  # stretches of a text, and whether each is marked
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)

@@ -4,15 +4,17 @@ import time
 from typing import TypedDict
 
 from proxy.admin.sign_in import Operator
-from proxy.errors import Failure
-from proxy.measured import Measured, measurements
-from proxy.services import Services
-from proxy.settings import Agent, Settings
-from state import actions, audits, history, trends
-from state.alerts import timestamp
-from state.database import Database
-from state.records import Action, Activity, EventRecord, Point, Standing, TurnRecord
-from state.troubles import BACKLOG_SECONDS
+from proxy.background.services import Services
+from proxy.configuration.settings import Agent, Settings
+from proxy.http.errors import Failure
+from proxy.judging.measured import Measured, measurements
+from state.alerting.alerts import timestamp
+from state.alerting.incidents import BACKLOG_SECONDS
+from state.db.database import Database
+from state.drift import audits
+from state.record import actions, history
+from state.record.records import Action, Activity, EventRecord, Point, Standing, TurnRecord
+from state.reports import trends
 
 IDLE_SECONDS = 86400
 _FAILING_AFTER = 3

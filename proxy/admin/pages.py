@@ -10,17 +10,17 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from policies.cases import EXPECTATIONS
-from policies.enforcement import CALLS_RULE, DECISIONS, TOOL_RULE
+from policies.checks.enforcement import CALLS_RULE, DECISIONS, TOOL_RULE
+from policies.evaluation.cases import EXPECTATIONS
 from proxy.admin import api, charts, forms, markup, playground, sign_in, turns
 from proxy.admin.forms import AgentQuery, QueueQuery, ReviewForm, SignInForm, TryForm, TurnsQuery
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
-from proxy.errors import Failure
-from state import corpora
-from state.alarm import ARMED_AFTER
-from state.alerts import timestamp
-from state.records import WILL_RULE
+from proxy.http.errors import Failure
+from state.alerting.alerts import timestamp
+from state.drift.alarm import ARMED_AFTER
+from state.record.records import WILL_RULE
+from state.reports import corpora
 
 _REVIEW_PATH = re.compile(r"/admin/turns/\w+/review")
 _SIGN_IN_FIELDS = ("token", "resume")

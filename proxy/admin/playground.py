@@ -5,22 +5,21 @@ import io
 from collections.abc import Mapping
 from typing import Any, cast
 
-from policies.cases import case_of
-from policies.corpus import parse_corpus
-from policies.decision import awaits_will, run_turn
-from policies.diff import diff
-from policies.documents import FileFault
-from policies.enforcement import Finding
-from policies.parties import Parties
-from policies.report import report_on
+from policies.checks.enforcement import Finding
+from policies.evaluation.cases import case_of
+from policies.evaluation.corpus import parse_corpus
+from policies.evaluation.report import report_on
+from policies.loading.documents import FileFault
+from policies.text.diff import diff
+from policies.turn.decision import awaits_will, run_turn
+from policies.turn.turn_io import TurnIO
 from proxy.admin.forms import TryForm
 from proxy.admin.operations import Operations
-from proxy.errors import bad_request
-from proxy.outcome import as_failure, error_text
-from proxy.parties import AgentParties, Stopwatch
-from state.reading import draft_record
-from state.records import DraftRecord, RuleRecord
-from state.turn import Circumstances
+from proxy.http.errors import bad_request
+from proxy.turns.agent_io import AgentIO
+from proxy.turns.outcome import as_failure, error_text
+from state.record.reading import draft_record
+from state.record.records import DraftRecord, RuleRecord
 
 
 class Tried(DraftRecord):
@@ -51,11 +50,9 @@ async def try_reply(ops: Operations, name: str, form: TryForm) -> Tried:
     except ValueError as error:
         raise bad_request(str(error).replace("this row", "it")) from None
     # With the agent's own key, a guess at a recorded placeholder could be confirmed here.
-    parties = AgentParties(
-        ops.helpers, agent, Stopwatch(Circumstances(name, "", "", "", False)), case.draft
-    )
-    parties.asks_will, parties.placeholder_key = False, Parties.placeholder_key
-    result = await run_turn(agent.policy, case.inquiry, parties)
+    turn_io = AgentIO(ops.helpers, agent, case.draft)
+    turn_io.placeholder_key = TurnIO.placeholder_key
+    result = await run_turn(agent.policy, case.turn_request, turn_io)
     unchecked = {
         "The Will was not asked, and could still block this reply.": awaits_will(result),
         "The values were not scored.": agent.policy.needs_conscience,

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 
-from policies import strict_json
+from policies.text import strict_json
 from proxy.admin.sign_in import Operator
-from proxy.errors import bad_request
+from proxy.http.errors import bad_request
 
 Model = TypeVar("Model", bound=BaseModel)
 _MAX_FIELDS = 500

@@ -14,11 +14,11 @@ from proxy.admin.metrics import metrics
 from proxy.admin.operations import Operations
 from proxy.admin.pages import Pages, address_of
 from proxy.admin.request import AdminRequest
-from proxy.caller import Caller, Receive, Scope, Send
-from proxy.config import Role
-from proxy.errors import Failure
-from proxy.outcome import as_failure
-from proxy.services import Services
+from proxy.background.services import Services
+from proxy.configuration.config import Role
+from proxy.http.caller import Caller, Receive, Scope, Send
+from proxy.http.errors import Failure
+from proxy.turns.outcome import as_failure
 
 Handler = Callable[[Operations, AdminRequest], Awaitable[Response]]
 

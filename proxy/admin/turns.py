@@ -8,18 +8,19 @@ from dataclasses import replace
 from functools import partial
 from typing import TypedDict
 
-from policies import strict_json
-from policies.cases import EXPECTATIONS
-from policies.documents import suggestion
-from policies.enforcement import DECISIONS
+from policies.checks.enforcement import DECISIONS
+from policies.evaluation.cases import EXPECTATIONS
+from policies.loading.documents import suggestion
+from policies.text import strict_json
 from proxy.admin.forms import QueueQuery, ReviewForm, TurnsQuery
 from proxy.admin.operations import Operations
 from proxy.admin.sign_in import Operator
-from proxy.errors import Failure, bad_request
-from state import corpora, history
-from state.database import Database
-from state.history import TO_REVIEW, Filter
-from state.records import Labels, TurnRecord
+from proxy.http.errors import Failure, bad_request
+from state.db.database import Database
+from state.record import history
+from state.record.history import TO_REVIEW, Filter
+from state.record.records import Labels, TurnRecord
+from state.reports import corpora
 
 SAMPLE = 10
 

@@ -8,9 +8,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import click
 
-from policies.documents import FileFault
+from policies.loading.documents import FileFault
 from proxy.cli import measuring, record, serving, workbench
-from state.database import StoreError
+from state.db.database import StoreError
 
 
 class Commands(click.Group):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from policies.corpus import read_corpus
-from policies.documents import FileFault
+from policies.evaluation.corpus import read_corpus
+from policies.evaluation.replay import replay_all
+from policies.evaluation.report import report_on
+from policies.loading.documents import FileFault
 from policies.policy import Policy
-from policies.replay import replay_all
-from policies.report import report_on
 from proxy.cli.options import (
     FILE,
     config_option,
@@ -21,11 +21,11 @@ from proxy.cli.options import (
     record_of,
     unknown_agent,
 )
-from proxy.source import DEFAULT_FILE, Source
-from state import history, tallies
+from proxy.configuration.source import DEFAULT_FILE, Source
+from state.record import history, tallies
 
 if TYPE_CHECKING:
-    from proxy.cli.judging import Bench
+    from proxy.cli.judged_eval import AgentUnderTest
 
 agent_option = click.option(
     "--agent", help="Whose judges to run. Default: default, or the only agent."
@@ -33,8 +33,10 @@ agent_option = click.option(
 model_option = click.option("--model", help="The judges' model, if the config names none.")
 
 
-def _bench(policy: Policy, config: Path, agent: str | None, model: str | None) -> "Bench":
-    from proxy.cli.judging import Bench
+def _under_test(
+    policy: Policy, config: Path, agent: str | None, model: str | None
+) -> "AgentUnderTest":
+    from proxy.cli.judged_eval import AgentUnderTest
 
     settings = Source(config).resolver(calibrated=False).settings()
     names = list(settings.agents)
@@ -42,7 +44,7 @@ def _bench(policy: Policy, config: Path, agent: str | None, model: str | None) -
     if name not in names:
         raise unknown_agent(name, names)
     own = replace(settings.agents[name], policy=policy)
-    return Bench(own, model or own.spec.model or "", settings.spec.limits.audits)
+    return AgentUnderTest(own, model or own.spec.model or "", settings.spec.limits.audits)
 
 
 @click.command("eval")
@@ -61,15 +63,15 @@ def evaluate(
     model: str | None,
 ) -> None:
     """Measure POLICY on the replies in FILE, which is JSON Lines, a JSON array or CSV."""
-    from proxy.cli import judging, tables
-    from proxy.measured import calibration_warnings
+    from proxy.cli import judged_eval, tables
+    from proxy.judging.measured import calibration_warnings
 
     candidate = policy_named(policy)
     if config:
-        bench = _bench(candidate, config, agent, model)
-        for warning in calibration_warnings(bench.agent, bench.model or "an unnamed one"):
+        under_test = _under_test(candidate, config, agent, model)
+        for warning in calibration_warnings(under_test.agent, under_test.model or "an unnamed one"):
             click.echo(f"Warning: {warning}", err=True)
-        report = asyncio.run(judging.judged_report(bench, file))
+        report = asyncio.run(judged_eval.judged_report(under_test, file))
     elif agent or model:
         raise click.UsageError("--agent and --model choose judges, so they need --config.")
     else:
@@ -96,9 +98,9 @@ def calibrate(
 ) -> None:
     """Learn from the labels in FILE how each criterion and value of POLICY is best judged."""
     from policies.calibration.file import read_calibration
-    from proxy.cli import calibrating, tables
+    from proxy.cli import calibration_run, tables
 
-    bench = _bench(policy_named(policy, calibrated=False), config, agent, model)
+    under_test = _under_test(policy_named(policy, calibrated=False), config, agent, model)
     if output.exists() and output.stat().st_size:
         try:
             read_calibration(output)
@@ -107,7 +109,7 @@ def calibrate(
                 f"{output} exists, and is not a calibration. Name another file."
             ) from None
     try:
-        calibration, comparisons = asyncio.run(calibrating.calibrate(bench, file, output))
+        calibration, comparisons = asyncio.run(calibration_run.calibrate(under_test, file, output))
         draft = output.with_name(f"{output.name}.new")  # A running proxy must not read half of it.
         draft.write_text(
             calibration.model_dump_json(exclude_defaults=False) + "\n", encoding="utf-8"
@@ -129,7 +131,7 @@ def calibrate(
 def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
     """Show which recorded turns POLICY would have decided differently. It calls no model."""
     from proxy.cli import tables
-    from state.corpora import for_replay
+    from state.reports.corpora import for_replay
 
     candidate, db = policy_named(policy), record_of(config)
     if (known := tallies.known_agents(db)) and agent not in known:

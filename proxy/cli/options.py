@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from policies.documents import Document, FileFault, read_text, suggestion
+from policies.loading.documents import Document, FileFault, read_text, suggestion
 from policies.policy import Policy, load_policy, policy_path
-from proxy.config import ConfigSpec
-from proxy.settings import database_location
-from proxy.source import DEFAULT_FILE
-from state.database import Database
-from state.schema import is_postgres, open_database
+from proxy.configuration.config import ConfigSpec
+from proxy.configuration.settings import database_location
+from proxy.configuration.source import DEFAULT_FILE
+from state.db.database import Database
+from state.db.schema import is_postgres, open_database
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 config_option = click.option(

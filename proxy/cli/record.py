@@ -9,16 +9,17 @@ from typing import Any
 
 import click
 
-from policies import strict_json
-from proxy import moments
+from policies.text import strict_json
+from proxy.admin import moments
 from proxy.cli.options import FILE, config_option, record_of, spec_of
-from proxy.config import RetentionSpec, seconds_in
-from state import actions, chain, history, inbox, retention, texts
-from state.alerts import timestamp
-from state.database import Database
-from state.schema import open_database
-from state.sqlite import Sqlite
-from state.transfer import copy_all
+from proxy.configuration.config import RetentionSpec, seconds_in
+from state.alerting.alerts import timestamp
+from state.db.database import Database
+from state.db.schema import open_database
+from state.db.sqlite import Sqlite
+from state.db.transfer import copy_all
+from state.jobs import inbox
+from state.record import actions, chain, history, retention, texts
 
 
 def _read_with(read: Callable[[str], float]) -> Callable[[Any, Any, str | None], float | None]:
@@ -50,7 +51,7 @@ def export(
         for turn in turns:
             click.echo(strict_json.dumps(turn))
         return
-    from state.flat_tables import write_tables
+    from state.reports.flat_tables import write_tables
 
     try:
         click.echo(f"Wrote {write_tables(tables, turns)} turns to {tables}.")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
-from proxy import logs, server
 from proxy.cli.options import FILE
-from proxy.measured import measurements
-from proxy.settings import Agent, Settings
-from proxy.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
-from state.schema import open_database
+from proxy.configuration.settings import Agent, Settings
+from proxy.configuration.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
+from proxy.http import server
+from proxy.judging.measured import measurements
+from proxy.telemetry import logs
+from state.db.schema import open_database
 
 _PORT = click.IntRange(0, 65535)
 

@@ -8,17 +8,17 @@ from typing import Any
 import click
 import yaml
 
-from policies.documents import FileFault, read_text, typed
-from policies.language import PolicySpec
+from policies.loading.documents import FileFault, read_text, typed
+from policies.loading.language import PolicySpec
+from policies.loading.traps import cautions, failing_tests, traps
 from policies.policy import SHIPPED, Policy, shipped_names
-from policies.traps import cautions, failing_tests, traps
-from proxy.access import exposure_faults
 from proxy.cli.options import FILE, policy_named
-from proxy.config import ConfigSpec
-from proxy.measured import Measured, measurements
-from proxy.presets import PRESETS
-from proxy.settings import Agent
-from proxy.source import DEFAULT_FILE, Source, preset_with_key
+from proxy.configuration.config import ConfigSpec
+from proxy.configuration.settings import Agent
+from proxy.configuration.source import DEFAULT_FILE, Source, preset_with_key
+from proxy.http.access import exposure_faults
+from proxy.judging.measured import Measured, measurements
+from proxy.providers.presets import PRESETS
 
 _SCHEMAS = {"config": ConfigSpec, "policy": PolicySpec}
 

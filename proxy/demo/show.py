@@ -11,12 +11,12 @@ import aiohttp
 import uvicorn
 from aiohttp import web
 
-from policies.documents import read_text
-from proxy import server
+from policies.loading.documents import read_text
 from proxy.app import App
+from proxy.configuration.source import LiveSettings, Source
 from proxy.demo.script import Script
 from proxy.demo.story import Story
-from proxy.source import LiveSettings, Source
+from proxy.http import server
 
 _HERE = Path(__file__).parent
 

@@ -9,7 +9,7 @@ import aiohttp
 from proxy.cli.tables import terminal
 from proxy.demo import script
 from proxy.demo.script import Scene, Script
-from state.alarm import ARMED_AFTER
+from state.drift.alarm import ARMED_AFTER
 
 _MOST_TURNS = 200
 _COLOURS = {"allowed": "green", "revised": "cyan", "escalated": "yellow"}

@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from policies import strict_json
-from policies.answers import MAX_REASON, BadAnswer
-from policies.draft import Message
-from policies.excerpts import excerpt
-from proxy.errors import Failure, ProviderError
+from policies.judging.answers import MAX_REASON, BadAnswer
+from policies.judging.excerpts import excerpt
+from policies.text import strict_json
+from policies.turn.draft import Message
+from proxy.configuration.settings import Judge, Route
+from proxy.http.errors import Failure, ProviderError
 from proxy.judging import dialects
 from proxy.judging.dialects import Prompt, Said
-from proxy.settings import Judge, Route
-from proxy.upstream import Call, Unreachable, Upstream
+from proxy.providers.upstream import Call, Unreachable, Upstream
 from proxy.wire.failures import WITHHELD, is_transient
 
 T = TypeVar("T")

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from policies import strict_json
-from policies.draft import Message
-from policies.questions import Question
-from proxy.config import JudgeSpec
-from proxy.presets import Preset
-from proxy.wire.chat import ChatReply
+from policies.judging.questions import Question
+from policies.text import strict_json
+from policies.turn.draft import Message
+from proxy.configuration.config import JudgeSpec
+from proxy.providers.presets import Preset
+from proxy.wire.anthropic.reply import MessagesReply
 from proxy.wire.failures import error_object
 from proxy.wire.frames import Frame
-from proxy.wire.messages import MessagesReply
-from proxy.wire.responses import ResponsesReply
+from proxy.wire.openai_chat.reply import ChatReply
+from proxy.wire.openai_responses.reply import ResponsesReply
 
 PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 _ALTERNATIVES = 5  # Some providers give no more log-probabilities than these.

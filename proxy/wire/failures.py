@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from policies import strict_json
+from policies.text import strict_json
 
 WITHHELD = "[withheld]"
 _TRANSIENT = re.compile(

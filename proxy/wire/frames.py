@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from policies import strict_json
-from proxy.errors import unreadable
+from policies.text import strict_json
+from proxy.http.errors import unreadable
 
 Path = tuple[str | int, ...]
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from policies import strict_json
-from policies.messages import Slot
+from policies.text import strict_json
+from policies.turn.messages import Slot
 
 # Names by which a provider joins things up, ciphertext, and media.
 _UNTOUCHED = frozenset(

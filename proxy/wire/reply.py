@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from policies.draft import Channel, Choice, Draft, Handling, Passage, ToolCall
-from policies.enforcement import Verdict
-from policies.fixes import Revision
-from proxy.errors import BrokenStream, Failure, unreadable
+from policies.checks.enforcement import Verdict
+from policies.checks.fixes import Revision
+from policies.turn.draft import Channel, Choice, Draft, Handling, Passage, ToolCall
+from proxy.http.errors import BrokenStream, Failure, unreadable
 from proxy.wire.frames import Frame, Path, Splitter
 from proxy.wire.text_fields import Fragment, Mark, Part, SentTooMuch, TextField
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-from policies import strict_json
-from policies.draft import Choice, Message
-from policies.fixes import Revision
-from policies.messages import Slot, call_as_text, joined
-from policies.parties import Inquiry
-from proxy.errors import Failure, bad_request
-from proxy.presets import PLAIN, Preset
-from proxy.settings import Route
+from policies.checks.fixes import Revision
+from policies.text import strict_json
+from policies.turn.draft import Choice, Message, ToolCall
+from policies.turn.messages import Slot, call_as_text, joined
+from policies.turn.turn_io import TurnRequest
+from proxy.configuration.settings import Route
+from proxy.http.errors import Failure, bad_request
+from proxy.providers.presets import PLAIN, Preset
 from proxy.wire import masking
 from proxy.wire.reply import Reply
 
@@ -130,14 +130,17 @@ class Request(ABC):
             raise ValueError("`messages` must be a list of one or more objects")
         return listed
 
-    def _add(self, role: str, slots: list[Slot], more: Sequence[str] = ()) -> None:
-        self._count += len(slots) + len(more) or 1
+    def _add(
+        self, role: str, slots: list[Slot], calls: Sequence[ToolCall] = (), call_id: str = ""
+    ) -> None:
+        self._count += len(slots) + len(calls) or 1
         if self._count > MAX_MESSAGES:
             why = (
                 f"The request is over the limit of {MAX_MESSAGES:,} messages and parts of messages."
             )
             raise Failure(413, "too_many_messages", why)
-        self.messages.append(joined(role, [*(container[key] for container, key in slots), *more]))
+        texts = [container[key] for container, key in slots]
+        self.messages.append(joined(role, texts, calls, call_id))
         self._slots.append(slots)
 
     @property
@@ -167,10 +170,10 @@ class Request(ABC):
         return self._offered_tools()
 
     @property
-    def inquiry(self) -> Inquiry:
+    def turn_request(self) -> TurnRequest:
         if self.is_a_turn:
-            return Inquiry(tuple(self.messages), self.json_mode, self.hosted_tools)
-        return Inquiry((*self.messages, Message("assistant", "")))
+            return TurnRequest(tuple(self.messages), self.json_mode, self.hosted_tools)
+        return TurnRequest((*self.messages, Message("assistant", "")))
 
     def text_places(self) -> list[Slot]:
         return list(masking.text_places(self.body))
@@ -197,7 +200,7 @@ class Request(ABC):
             texts = revision.split_like([container[key] for container, key in slots])
             for (container, key), text in zip(slots, texts, strict=True):
                 container[key] = text
-            self.messages[index] = Message(self.messages[index].role, revision.text)
+            self.messages[index] = self.messages[index].with_text(revision.text)
             self._raw = None
 
     def coach(self, note: str | None) -> None:

@@ -1,6 +1,6 @@
 """The first tables. docs/architecture.md says what each holds today."""
 
-from state.database import Database
+from state.db.database import Database
 
 
 def migrate(db: Database) -> None:

@@ -3,10 +3,10 @@
 import json
 import secrets
 
-from state import chain
-from state.database import Database
-from state.meta import get_meta, set_meta
-from state.turn import name_digest
+from state.db.database import Database
+from state.db.meta import get_meta, set_meta
+from state.record import chain
+from state.record.turn import name_digest
 
 
 def migrate(db: Database) -> None:

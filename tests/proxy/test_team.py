@@ -14,8 +14,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from proxy.admin.pages import Pages
 from proxy.admin.sign_in import Tokens
 from proxy.admin.site import routes
-from proxy.alerting import notify
-from proxy.upstream import address_of
+from proxy.background.alerting import notify
+from proxy.providers.upstream import address_of
 from tests.harness import eventually, free_port, replies
 from tests.harness.provider import Provider, Raw, ruling, scores
 from tests.samples import BIRDS, VALUES, WILL
@@ -294,4 +294,7 @@ def test_nothing_that_is_not_configured_is_loaded(serve):
         "policies.calibration",
         "jinja2",
     )
-    assert "proxy.turn" in proxy.log and [name for name in optional if name in proxy.log] == []
+    assert (
+        "proxy.turns.enforcing" in proxy.log
+        and [name for name in optional if name in proxy.log] == []
+    )

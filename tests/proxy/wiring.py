@@ -1,12 +1,12 @@
 """A provider's bytes through a wire format and enforcement, as a turn takes them."""
 
-from policies.enforcement import enforce, worst
-from policies.predicates import Context
-from proxy.wire.chat_request import ChatRequest
+from policies.checks.enforcement import enforce, worst
+from policies.checks.predicates import Context
+from proxy.wire.anthropic.request import MessagesRequest
 from proxy.wire.early import Early
 from proxy.wire.frames import Frame
-from proxy.wire.messages_request import MessagesRequest
-from proxy.wire.responses_request import ResponsesRequest
+from proxy.wire.openai_chat.request import ChatRequest
+from proxy.wire.openai_responses.request import ResponsesRequest
 
 
 def through(policy, data, mode, route="chat", sent=None):

@@ -10,15 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from policies.answers import Score
-from policies.draft import Choice, Message
-from state import audits, chain, history, queue, retention, schema, trends
-from state.database import StoreError
-from state.recording import Sealed, record
-from state.sqlite import Sqlite
+from policies.judging.answers import Score
+from policies.turn.draft import Choice, Message
+from state.db import schema
+from state.db.database import StoreError
+from state.db.sqlite import Sqlite
+from state.db.transfer import copy_all
+from state.drift import audits
+from state.jobs import queue
+from state.record import chain, history, retention
+from state.record.recording import Sealed, record
+from state.record.turn import Turn
+from state.reports import trends
 from state.store import Store
-from state.transfer import copy_all
-from state.turn import Turn
 from tests.samples import VALUES, policy_of
 
 POLICY = policy_of(**VALUES)

@@ -1,0 +1,221 @@
+"""Rules, fixer, rules again, and the tool gate: what a policy makes of one draft."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from policies.checks.fixes import Edit, Replace, Revision
+from policies.checks.predicates import Context, evaluate
+from policies.loading.language import Decision, Severity
+from policies.policy import Policy, Rule
+from policies.text import json_text
+from policies.text.folding import MATCH_SECONDS, Text
+from policies.text.patterns import PatternTimeout, Span
+from policies.turn.draft import Choice, Draft, Passage
+
+Status = Literal["pass", "violation", "not_applicable"]
+STATUSES: tuple[Status, ...] = ("violation", "pass", "not_applicable")
+DECISIONS: tuple[Decision, ...] = ("failed", "blocked", "escalated", "revised", "allowed")
+TOOL_RULE, CALLS_RULE = "tools.allow", "tools.max_calls"
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    status: Status
+    explanation: str
+    span: Span | None = None
+    channel: str | None = None
+    place: str | None = None  # such as "choice 2" or "a tool result"
+    would: Decision | None = None  # what a broken rule with `mode: shadow` would have decided
+    is_fixed: bool = False  # whether the rule's fix changed the text
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What the rules made of one choice."""
+
+    findings: Sequence[Finding]  # on the draft, one for each rule
+    standing: Sequence[Finding]  # violations left after the fixes
+    fixed: Choice
+    revisions: Mapping[int, Revision] = field(default_factory=dict)  # by passage
+    vetoed: bool = False  # by the Will
+    message: str = ""  # the blocking rule's own
+    restorations: Mapping[int, Revision] = field(default_factory=dict)  # made before the rules
+
+    @property
+    def rewrites(self) -> Mapping[int, Revision]:
+        """All that differs from what the model wrote, by passage."""
+        if not self.restorations:
+            return self.revisions
+        rewrites = dict(self.restorations)
+        for index, fixed in self.revisions.items():
+            earlier = rewrites[index].rounds if index in rewrites else ()
+            rewrites[index] = Revision(fixed.text, earlier + fixed.rounds)
+        return rewrites
+
+    @property
+    def decision(self) -> Decision:
+        if self.vetoed:
+            return "blocked"
+        return worst([decision_of(self.standing), "revised" if self.revisions else "allowed"])
+
+    @property
+    def blocked(self) -> bool:
+        return self.decision == "blocked"
+
+
+def worst(decisions: Iterable[Decision]) -> Decision:
+    return min(decisions, key=DECISIONS.index, default="allowed")
+
+
+def decision_of(standing: Iterable[Finding]) -> Decision:
+    severities = {finding.severity for finding in standing}
+    return (
+        "blocked" if "high" in severities else "escalated" if "medium" in severities else "allowed"
+    )
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each rule: a violation if there is one, else a pass if there is one."""
+    by_rule: dict[str, Finding] = {}
+    for finding in findings:
+        known = by_rule.setdefault(finding.rule, finding)
+        if known is not finding and STATUSES.index(finding.status) < STATUSES.index(known.status):
+            by_rule[finding.rule] = finding
+    return list(by_rule.values())
+
+
+def covers(rule: Rule, passage: Passage) -> bool:
+    if rule.forbids:
+        return passage.checked_as in rule.checks
+    if passage.channel == "content":
+        return "content" in rule.checks and bool(passage.text)
+    return False
+
+
+def enforce(policy: Policy, draft: Draft, context: Context) -> list[Verdict]:
+    verdicts = []
+    for number, choice in enumerate(draft, 1):
+        verdict = apply_rules(policy.rules, choice, context)
+        if policy.tools and choice.calls:
+            gated = _gate_findings(policy, choice)
+            standing = [*verdict.standing, *(f for f in gated if f.status == "violation")]
+            verdict = replace(verdict, findings=[*verdict.findings, *gated], standing=standing)
+        if number > 1:
+            placed = [finding._replace(place=f"choice {number}") for finding in verdict.findings]
+            verdict = replace(verdict, findings=placed)
+        verdicts.append(verdict)
+    return verdicts
+
+
+def _gate_findings(policy: Policy, choice: Choice) -> list[Finding]:
+    gate = policy.tools
+    assert gate
+    findings = [Finding(TOOL_RULE, "high", "pass", "Only listed tools may be called.")]
+    for call in choice.calls:
+        if why := gate.objection(call):
+            findings = [Finding(TOOL_RULE, "high", "violation", why, Span(call.name), "tools")]
+            break
+    if why := gate.excess(choice.calls):
+        findings.append(Finding(CALLS_RULE, "high", "violation", why, None, "tools"))
+    return findings
+
+
+def apply_rules(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
+    enforced = [rule for rule in rules if not rule.is_shadow]
+    verdict = _apply(enforced, choice, context)
+    if len(enforced) == len(rules):
+        return verdict
+    own = iter(verdict.findings)
+    findings = [_watch(rule, choice, context) if rule.is_shadow else next(own) for rule in rules]
+    return replace(verdict, findings=findings)
+
+
+def _watch(rule: Rule, choice: Choice, context: Context) -> Finding:
+    try:
+        verdict = _apply([rule], choice, context)
+    except PatternTimeout as error:
+        if context.timeout < MATCH_SECONDS:  # The caller tries again, with the full time.
+            raise
+        return Finding(rule.name, rule.severity, "violation", str(error), would="failed")
+    [finding] = verdict.findings
+    is_broken = finding.status == "violation"
+    return finding._replace(would=verdict.decision, is_fixed=False) if is_broken else finding
+
+
+def _apply(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
+    first: list[Finding] = []
+    second: list[Finding] = []
+    revisions: dict[int, Revision] = {}
+    fired: set[str] = set()
+    passages = list(choice.passages)
+    for index, passage in enumerate(choice.passages):
+        text = passage.readings(context.json_mode, context.timeout)
+        findings = [_check(rule, passage, text, context) for rule in rules]
+        first += findings
+        broken = [r for r, f in zip(rules, findings, strict=True) if f.status == "violation"]
+        if broken and (revision := _fix(broken, passage, text, context, fired)):
+            revisions[index] = revision
+            passages[index] = passage = Passage(passage.channel, revision.text, passage.handling)
+            text = passage.readings(context.json_mode, context.timeout)
+            findings = [_check(rule, passage, text, context) for rule in rules]
+        second += [finding for finding in findings if finding.status == "violation"]
+    fixed = Choice(tuple(passages), choice.calls) if revisions else choice
+    if fired:
+        first = [f._replace(is_fixed=f.rule in fired) for f in first]
+    blocking = {finding.rule for finding in second if finding.severity == "high"}
+    message = next((r.message for r in rules if r.message and r.name in blocking), "")
+    return Verdict(merged(first), merged(second), fixed, revisions, message=message)
+
+
+def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:
+    """Whether nothing in a passage could be blocked or rewritten."""
+    text = passage.readings(context.json_mode, context.timeout)
+    return not any(
+        rule.withholds and _check(rule, passage, text, context).status == "violation"
+        for rule in policy.rules
+    )
+
+
+def _check(rule: Rule, passage: Passage, text: Text, context: Context) -> Finding:
+    try:
+        if not covers(rule, passage) or not evaluate(rule.applies_when, text, context)[0]:
+            return Finding(rule.name, rule.severity, "not_applicable", rule.explanation)
+        holds, span = evaluate(rule.must, text, context)
+    except PatternTimeout:
+        raise PatternTimeout(f"the rule {rule.name!r}") from None
+    if holds:
+        return Finding(rule.name, rule.severity, "pass", rule.explanation)
+    return Finding(rule.name, rule.severity, "violation", rule.explanation, span, passage.channel)
+
+
+def _fix(
+    broken: list[Rule], passage: Passage, text: Text, context: Context, fired: set[str]
+) -> Revision | None:
+    """`fired` gains each rule whose fix made an edit."""
+    revision = Revision(passage.text)
+    if passage.handling == "drop" and any(rule.withholds for rule in broken):
+        return revision.then([Edit(0, len(passage.text), "")])
+    if passage.handling != "mend" or not passage.text:  # No fix adds content to a bare tool call.
+        return None
+    is_content = passage.channel == "content"
+    in_json = is_content and (context.json_mode or json_text.is_json(passage.text))
+    for rule in broken:
+        for operation in (op for op in rule.fix if is_content or isinstance(op, Replace)):
+            if text.written is not revision.text:
+                text = Text(revision.text, (), context.timeout)
+            try:
+                edits: Sequence[Edit] = operation.edits(text)
+            except PatternTimeout:
+                raise PatternTimeout(f"the rule {rule.name!r}") from None
+            if in_json:
+                edits = json_text.keeping_json(revision.text, edits) or ()
+            revision = revision.then(edits)
+            fired.update([rule.name] if edits else ())
+    return revision if revision.text != passage.text else None
+
+
+def enforced_breaks(findings: Iterable[Finding]) -> set[str]:
+    """The broken rules that count towards a value's score. One that is only watched does not."""
+    return {f.rule for f in findings if f.status == "violation" and not f.would}

@@ -1,0 +1,177 @@
+"""A rule, compiled from its keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from policies.checks.fixes import Add, CloseCodeBlock, Operation, Replace, fill_slots
+from policies.checks.predicates import (
+    About,
+    AllOf,
+    AnyOf,
+    Contains,
+    MoreWords,
+    Not,
+    OpenCodeBlock,
+    Predicate,
+    descendants,
+    forbidden_patterns,
+    forbidding_part,
+)
+from policies.loading.documents import Document, FileFault, Location, suggestion
+from policies.loading.language import FixSpec, PredicateSpec, PrivacySpec, RuleSpec, Severity
+from policies.text.patterns import Pattern
+
+if TYPE_CHECKING:
+    from policies.privacy.entities import EntityPattern
+    from policies.privacy.masking import Privacy
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    severity: Severity
+    explanation: str
+    applies_when: Predicate
+    must: Predicate
+    fix: tuple[Operation, ...]
+    checks: frozenset[str]
+    forbids: tuple[Pattern, ...]  # Empty unless `must` does nothing but forbid text.
+    is_shadow: bool = False
+    message: str = ""
+    location: Location = ()
+
+    @property
+    def withholds(self) -> bool:
+        """Whether what the rule forbids is kept from the caller, and not only recorded."""
+        replaces = any(isinstance(operation, Replace) for operation in self.fix)
+        return bool(self.forbids) and not self.is_shadow and (replaces or self.severity == "high")
+
+    def forbidding_only(self) -> "Rule | None":
+        must = forbidding_part(self.must)
+        fix = tuple(operation for operation in self.fix if isinstance(operation, Replace))
+        forbids = tuple(forbidden_patterns(must))
+        return None if must == AllOf() else replace(self, must=must, fix=fix, forbids=forbids)
+
+
+class Compiler:
+    """Turns the parts of one policy into what runs."""
+
+    def __init__(self, document: Document, privacy: PrivacySpec | None) -> None:
+        self._document, self._privacy = document, privacy or PrivacySpec()
+        self._own_kinds = {kind: Pattern(p) for kind, p in self._privacy.patterns.items()}
+        self._keep = [Pattern(source) for source in self._privacy.keep]
+
+    def rule(self, spec: RuleSpec, location: Location) -> Rule:
+        must = self.predicate(spec.must, (*location, "must"), forbids=False)
+        forbids = any(isinstance(p, Contains) and p.pattern.sees_through for p in descendants(must))
+        return Rule(
+            name=spec.name,
+            severity=spec.severity,
+            explanation=spec.explanation,
+            applies_when=self.predicate(spec.applies_when, (*location, "applies_when")),
+            must=must,
+            fix=tuple(
+                operation
+                for index, fix in enumerate(spec.fix)
+                for operation in self._operations(fix, spec, forbids, (*location, "fix", index))
+            ),
+            checks=frozenset(spec.checks),
+            forbids=tuple(forbidden_patterns(must)),
+            is_shadow=spec.mode == "shadow",
+            message=spec.message,
+            location=location,
+        )
+
+    def _operations(
+        self, fix: FixSpec, rule: RuleSpec, forbids: bool, location: Location
+    ) -> list[Operation]:
+        operations: list[Operation] = []
+        if fix.replace_regex:
+            pattern = Pattern(fix.replace_regex.pattern, sees_through=forbids)
+            operations.append(own := Replace(pattern, fix.replace_regex.replacement, rule.slots))
+            if missing := own.missing_groups():
+                place = (*location, "replace_regex", "replacement")
+                message = f"the pattern has no group {missing[0]}; put that part of it in brackets"
+                raise FileFault(self._document.fault(place, message))
+        if fix.mask_entities:
+            from policies.privacy.entities import MaskEntities
+
+            entities = self._entities(fix.mask_entities, (*location, "mask_entities"))
+            operations.append(MaskEntities(entities))
+        if fix.close_code_block:
+            operations.append(CloseCodeBlock())
+        for addition, in_front in (fix.prepend_if_missing, True), (fix.append_if_missing, False):
+            if addition:
+                operations.append(Add(fill_slots(addition, rule.slots), in_front))
+        return operations
+
+    def predicate(
+        self, spec: PredicateSpec, location: Location, forbids: bool | None = None
+    ) -> Predicate:
+        """`forbids` says whether a match here breaks a rule. It is None outside `must`."""
+        opposite = None if forbids is None else not forbids
+
+        def contains(source: str, forbids: bool | None, anchored: bool = False) -> Contains:
+            return Contains(Pattern(source, sees_through=bool(forbids)), anchored)
+
+        def each(specs: list[PredicateSpec], key: str) -> tuple[Predicate, ...]:
+            return tuple(
+                self.predicate(part, (*location, key, n), forbids) for n, part in enumerate(specs)
+            )
+
+        parts: list[Predicate] = []
+        if spec.prompt:
+            parts.append(About("prompt", self.predicate(spec.prompt, (*location, "prompt"))))
+        if spec.system:
+            parts.append(About("system", self.predicate(spec.system, (*location, "system"))))
+        if spec.contains_regex:
+            parts.append(contains(spec.contains_regex, forbids))
+        if spec.not_contains_regex:
+            parts.append(Not(contains(spec.not_contains_regex, opposite)))
+        if spec.not_contains_entity:
+            place = (*location, "not_contains_entity")
+            parts.append(Not(Contains(self._entities(spec.not_contains_entity, place))))
+        if spec.starts_with_regex:
+            parts.append(contains(rf"\A\s*(?:{spec.starts_with_regex})", forbids, anchored=True))
+        if spec.ends_with_regex:
+            parts.append(contains(rf"(?:{spec.ends_with_regex})\s*\Z", forbids, anchored=True))
+        if spec.code_blocks_closed is not None:
+            parts.append(Not(OpenCodeBlock()) if spec.code_blocks_closed else OpenCodeBlock())
+        if spec.max_words is not None:
+            parts.append(Not(MoreWords(spec.max_words)))
+        if spec.min_words is not None:
+            parts.append(MoreWords(spec.min_words - 1))
+        if spec.all_of:
+            parts.append(AllOf(each(spec.all_of, "all_of")))
+        if spec.any_of:
+            parts.append(AnyOf(each(spec.any_of, "any_of")))
+        if spec.not_:
+            parts.append(Not(self.predicate(spec.not_, (*location, "not_"), opposite)))
+        return parts[0] if len(parts) == 1 else AllOf(tuple(parts))
+
+    def privacy(self) -> "Privacy | None":
+        spec = self._privacy
+        if not (spec.mask or spec.patterns or spec.analyzer):
+            return None
+        from policies.privacy.entities import Finder
+        from policies.privacy.masking import Privacy
+
+        self._require_known(spec.mask, ("privacy", "mask"))
+        finder = Finder([*spec.mask, *spec.patterns], self._own_kinds, self._keep)
+        return Privacy(finder, spec.restore, spec.analyzer)
+
+    def _entities(self, kinds: Sequence[str], location: Location) -> "EntityPattern":
+        from policies.privacy.entities import EntityPattern
+
+        self._require_known(kinds, location)
+        return EntityPattern(kinds, self._own_kinds, self._keep)
+
+    def _require_known(self, kinds: Sequence[str], location: Location) -> None:
+        from policies.privacy.detectors import DETECTORS
+
+        known = [*DETECTORS, *self._own_kinds]
+        for index, kind in enumerate(kinds):
+            if kind not in known:
+                why = f"there is no kind {kind!r}; {suggestion(kind, known)}"
+                raise FileFault(self._document.fault((*location, index), why))

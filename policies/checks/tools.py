@@ -1,0 +1,158 @@
+"""The tool gate: which tools may be called, and with what arguments."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import regex
+
+from policies.loading.documents import Location, Misplaced
+from policies.text import strict_json
+from policies.text.folding import MATCH_SECONDS
+from policies.text.patterns import PatternTimeout
+from policies.turn.draft import ToolCall
+
+_EXACT_INTEGERS = 2**53
+_QUOTED_SCHEMA = 200
+_SCHEMA_MAPS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
+_SCHEMA_LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
+_SCHEMA_VALUES = ("items", "additionalProperties", "not", "if", "then", "else", "contains")
+
+
+def subschemas(schema: Any, place: Location = ()) -> Iterator[tuple[Location, dict[str, Any]]]:
+    if not isinstance(schema, dict):
+        return
+    yield place, schema
+    for keyword, value in schema.items():
+        if keyword in _SCHEMA_VALUES:
+            yield from subschemas(value, (*place, keyword))
+        elif keyword in _SCHEMA_MAPS + _SCHEMA_LISTS:
+            for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from subschemas(child, (*place, keyword, step))
+
+
+def check_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    import jsonschema  # Only policies with tools pay for loading it.
+
+    try:
+        jsonschema.Draft202012Validator.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise Misplaced(f"not valid JSON Schema: {error.message}", *error.path) from None
+    for place, part in subschemas(schema):
+        if not part.get("$ref", "#").startswith("#"):
+            raise Misplaced("nothing is fetched; refer to a part under $defs", *place, "$ref")
+    return schema
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len({key.casefold() for key, _ in pairs}) != len(pairs):
+        raise ValueError("an object has the same key twice")
+    return dict(pairs)
+
+
+def _exact_number(literal: str) -> int | float:
+    number = float(literal)
+    is_integer = literal.lstrip("-").isdigit()
+    if not math.isfinite(number) or (is_integer and abs(int(literal)) > _EXACT_INTEGERS):
+        raise ValueError("a number is too large for every parser to read alike")
+    return int(literal) if is_integer else number
+
+
+_ARGUMENTS = json.JSONDecoder(
+    object_pairs_hook=_distinct_keys,
+    parse_int=_exact_number,
+    parse_float=_exact_number,
+    parse_constant=_exact_number,
+)
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _keys_in(child)
+
+
+def _timed_pattern(_validator: Any, source: str, value: Any, _schema: Any) -> Iterator[Exception]:
+    from jsonschema import ValidationError
+
+    # In JSON Schema `$` is the very end. Python would let a newline follow.
+    strict = source[:-1] + r"\Z" if source.endswith("$") and not source.endswith(r"\$") else source
+    try:
+        if isinstance(value, str) and not regex.search(strict, value, timeout=MATCH_SECONDS):
+            yield ValidationError(f"does not match {source}")
+    except TimeoutError:
+        raise PatternTimeout("tools.allow") from None
+
+
+class ToolGate:
+    def __init__(
+        self, allow: Mapping[str, dict[str, Any]] | None, max_calls: int | None = None
+    ) -> None:
+        """With no `allow`, any tool may be called."""
+        import jsonschema
+        from referencing import Registry
+
+        self.max_calls, self._is_open = max_calls, allow is None
+        allow = allow or {}
+        base = jsonschema.Draft202012Validator
+        validator = jsonschema.validators.extend(base, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
+        self.allow = allow
+        self._validators = {
+            name: validator(schema, registry=Registry(), format_checker=base.FORMAT_CHECKER)
+            for name, schema in allow.items()
+        }
+        self._properties = {
+            name: {key for _, part in subschemas(schema) for key in part.get("properties", ())}
+            for name, schema in allow.items()
+        }
+
+    def lists(self, name: str) -> bool:
+        return self._is_open or name in self.allow
+
+    def excess(self, calls: Sequence[ToolCall]) -> str | None:
+        # A stream may spell one call in several ways, each of which is checked.
+        count = len({n if call.place is None else call.place for n, call in enumerate(calls)})
+        if self.max_calls is None or count <= self.max_calls:
+            return None
+        return f"One reply may make at most {self.max_calls} tool calls."
+
+    def objection(self, call: ToolCall) -> str | None:
+        """Why the call may not pass. The reason quotes nothing that the model wrote."""
+        if self._is_open:
+            return None
+        name = call.name
+        if call.kind == "hosted" and name not in self.allow:
+            # `web_search_preview`, say, reports its work as `web_search_call`.
+            name = next((known for known in self.allow if known.startswith(f"{name}_")), name)
+        if name not in self.allow:
+            return "The tool is not under tools.allow."
+        try:
+            arguments = (
+                call.arguments if call.kind == "custom" else self._read(name, call.arguments)
+            )
+        except ValueError as error:
+            return f"The arguments are malformed or ambiguous: {error}."
+        if call.kind == "custom" and self._properties[name]:
+            return "The schema describes an object, and the call carries free text."
+        for fault in self._validators[name].iter_errors(arguments):
+            place = ".".join(map(str, fault.schema_path))
+            wanted = json.dumps(fault.validator_value, ensure_ascii=False)[:_QUOTED_SCHEMA]
+            return f"The arguments break the schema at {place}, which is {wanted}."
+        return None
+
+    def _read(self, name: str, text: str) -> dict[str, Any]:
+        # Some providers send nothing at all for a tool without parameters.
+        arguments = strict_json.loads(text or "{}", _ARGUMENTS)
+        if not isinstance(arguments, dict):
+            raise ValueError("they are not a JSON object")
+        if regex.search(r"\p{Cs}", json.dumps(arguments, ensure_ascii=False)):
+            raise ValueError("a string holds half a character")
+        # Go's parser, for one, would take "Amount" for the property "amount".
+        known = self._properties[name]
+        lowered = {key.casefold() for key in known}
+        if any(key not in known and key.casefold() in lowered for key in _keys_in(arguments)):
+            raise ValueError("a key differs from a property by letter case alone")
+        return arguments

@@ -1,0 +1,1 @@
+"""Try a policy on a corpus, or on recorded turns."""

@@ -1,0 +1,195 @@
+"""One case, from a corpus row or a request to `try`: a conversation, a reply and its labels."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from policies.loading.documents import suggestion
+from policies.text import strict_json
+from policies.turn.draft import Channel, Choice, Draft, Handling, Message, Passage, ToolCall
+from policies.turn.messages import calls_in, read_messages, role_of, text_of
+from policies.turn.turn_io import TurnRequest
+
+EXPECTATIONS = ("allowed", "revised", "escalated", "blocked")
+_TEXTS = ("reply", "prompt", "system", "expect", "conversation")
+_STRUCTURES = ("messages", "tool_calls", "scores", "other_text", "hosted_tools")
+_SCORE_COLUMN = re.compile(r"scores?\s*[.:]\s*(.+)", re.IGNORECASE)
+_MAX_CHOICES = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    line: int
+    choice: Choice
+    prompt: str = ""
+    system: str = ""
+    expect: str | None = None
+    messages: tuple[Message, ...] = ()
+    scores: Mapping[str, float] = field(default_factory=dict)
+    breaks: tuple[str, ...] | None = None  # None where no one has said
+    conversation: str = ""
+    other_choices: Draft = ()
+    json_mode: bool = False
+    hosted_tools: tuple[str, ...] = ()
+
+    @property
+    def draft(self) -> Draft:
+        return (self.choice, *self.other_choices)
+
+    @property
+    def turn_request(self) -> TurnRequest:
+        """`system` and `prompt` go around `messages`, unless those hold them already."""
+        said = list(self.messages)
+        if self.system and not any(message.role == "system" for message in said):
+            said.insert(0, Message("system", self.system))
+        asked = next((m.text for m in reversed(said) if m.role == "user"), None)
+        if not self.messages or self.prompt not in ("", asked):
+            said.append(Message("user", self.prompt))
+        return TurnRequest(said, self.json_mode, self.hosted_tools)
+
+
+def case_of(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
+    """Raises ValueError."""
+    row = _row(pairs)
+    history = row.get("messages", [])
+    messages = read_messages(history)
+    if row.get("reply") is None and not row.get("tool_calls"):
+        if not history or role_of(history[-1]) != "assistant":
+            raise ValueError(
+                "this row has no `reply`, and no `messages` that end in the assistant's"
+            )
+        messages.pop()
+        row |= {"reply": "".join(text_of(history[-1])), "tool_calls": history[-1].get("tool_calls")}
+    reply, prompt, system, expect, conversation = (
+        "" if row.get(column) is None else str(row[column]) for column in _TEXTS
+    )
+    expect = expect.strip().lower()
+    if expect and expect not in EXPECTATIONS:
+        hint = suggestion(expect, EXPECTATIONS)
+        raise ValueError(f"expect: {expect[:40]!r} is no decision; {hint}")
+    first, *others = _choices(reply, row.get("tool_calls") or [], row.get("other_text", []))
+    return Case(
+        *(line, first, prompt, system, expect or None, tuple(messages)),
+        scores=_scores(row.get("scores", {})),
+        breaks=_breaks(row.get("breaks")),
+        conversation=conversation.strip(),
+        other_choices=tuple(others),
+        json_mode=str(row.get("json_mode")).strip().lower() in ("true", "yes", "1"),
+        hosted_tools=tuple(map(str, row.get("hosted_tools", ()))),
+    )
+
+
+def _row(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
+    scores = {}
+    for key, value in pairs:
+        column = key.strip().lower()
+        if column in row and column in (*_TEXTS, *_STRUCTURES, "breaks"):
+            raise ValueError(f"there are two `{column}` columns; rename one")
+        if named := _SCORE_COLUMN.fullmatch(key.strip()):
+            scores[named[1]] = value
+        elif column in _STRUCTURES:
+            if value := _structure(column, value):
+                row[column] = value
+        elif column in _TEXTS[:4] and isinstance(value, dict | list):
+            raise ValueError(f"`{column}` must be text")
+        elif column != "conversation" or not isinstance(value, list):  # `export` lists messages.
+            row[column] = value
+    return row | {"scores": row.get("scores", {}) | scores}
+
+
+def _structure(column: str, value: Any) -> Any:
+    """A spreadsheet's cell holds it as JSON."""
+    kind, wanted = (dict, "an object") if column == "scores" else (list, "a list")
+    if isinstance(value, str):
+        try:
+            value = strict_json.loads(value) if value.strip() else None
+        except ValueError:
+            raise ValueError(f"`{column}` must be {wanted}, written as JSON") from None
+    if value is not None and not isinstance(value, kind):
+        raise ValueError(f"`{column}` must be {wanted}")
+    return value
+
+
+def _scores(given: Mapping[str, Any]) -> dict[str, float]:
+    scores = {}
+    for name, label in given.items():
+        if label is None or not (text := str(label).strip()):
+            continue
+        try:
+            score = float(text.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            score = float("nan")
+        if not -1 <= score <= 1:
+            raise ValueError(f"scores: {name} is {text[:20]!r}; expected a number from -1 to 1")
+        scores[name.strip()] = score
+    return scores
+
+
+def _breaks(given: Any) -> tuple[str, ...] | None:
+    if isinstance(given, str) and given.lstrip().startswith("["):
+        given = _structure("breaks", given)
+    if isinstance(given, list):
+        return tuple(str(name).strip() for name in given)
+    return (text,) if given is not None and (text := str(given).strip()) else None
+
+
+def _choices(reply: str, calls: list[Any], other_text: list[Any]) -> list[Choice]:
+    if not all(isinstance(c, dict) and {"name", "function", "custom"} & set(c) for c in calls):
+        raise ValueError("`tool_calls` must list objects with a name and arguments")
+    if not all(isinstance(other, dict) and _is_passage(other) for other in other_text):
+        raise ValueError("`other_text` must list objects with a channel and a text")
+    numbers = [entry.get("choice", 0) for entry in (*calls, *other_text)]
+    if not all(number in range(_MAX_CHOICES) for number in numbers):
+        raise ValueError(f"a `choice` must be a whole number below {_MAX_CHOICES}")
+    choices = []
+    for number in range(max(map(int, numbers), default=0) + 1):
+        own: list[ToolCall] = calls_in(
+            {"tool_calls": [c for c in calls if c.get("choice", 0) == number]}
+        )
+        passages = [
+            Passage(other["channel"], other["text"], other.get("handling", "mend"))
+            for other in other_text
+            if other.get("choice", 0) == number
+        ]
+        content = reply
+        if number:
+            content = passages.pop(0).text if passages and passages[0].channel == "content" else ""
+        plain = Choice.of(content, *own)
+        choices.append(Choice((*plain.passages, *passages), plain.calls))
+    return choices
+
+
+def _is_passage(other: dict[str, Any]) -> bool:
+    return (
+        other.get("channel") in get_args(Channel)
+        and other.get("handling", "mend") in get_args(Handling)
+        and isinstance(other.get("text"), str)
+    )
+
+
+def row_of(turn_request: TurnRequest, draft: Draft) -> dict[str, Any]:
+    """All that `case_of` needs to come to the same decision."""
+    calls, others = [], []
+    for number, choice in enumerate(draft):
+        place = {"choice": number} if number else {}
+        calls += [
+            {"name": c.name, "arguments": c.arguments, "kind": c.kind} | place for c in choice.calls
+        ]
+        spelt = {text for call in choice.calls for text in (call.name, call.arguments)}
+        others += [
+            {"channel": p.channel, "text": p.text, "handling": p.handling} | place
+            for p in choice.passages[0 if number else 1 :]
+            if p.channel != "tools" or p.text not in spelt
+        ]
+    optional = {
+        "other_text": others,
+        "json_mode": turn_request.json_mode,
+        "hosted_tools": list(turn_request.hosted_tools),
+    }
+    return {
+        "messages": [{"role": m.role, "content": m.text} for m in turn_request.messages],
+        "reply": draft[0].passages[0].text if draft else "",
+        "tool_calls": calls,
+    } | {key: value for key, value in optional.items() if value}

@@ -1,0 +1,176 @@
+"""What a policy does to a corpus, tallied in constant memory."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from policies.checks.enforcement import STATUSES, Finding, Verdict
+from policies.checks.predicates import Context
+from policies.evaluation.cases import EXPECTATIONS, Case
+from policies.judging.answers import Ruling, Score
+from policies.loading.language import Decision
+from policies.policy import Policy
+from policies.text.diff import diff
+from policies.text.patterns import PatternTimeout
+from policies.turn.decision import run_turn, without_waiting
+from policies.turn.result import Result
+from policies.turn.turn_io import TurnIO
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One case under one policy. The judges' parts stay empty unless they are run."""
+
+    case: Case
+    result: Result
+    scores: Sequence[Score] = ()
+    audit_fault: str | None = None
+
+    @property
+    def decision(self) -> Decision:
+        return self.result.decision
+
+    @property
+    def findings(self) -> Sequence[Finding]:
+        return self.result.attempts[0].findings if self.result.attempts else ()
+
+    @property
+    def request_findings(self) -> Sequence[Finding]:
+        return self.result.screening.findings
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return next((v for attempt in self.result.attempts for v in attempt.verdicts), None)
+
+    @property
+    def ruling(self) -> Ruling | None:
+        return self.result.attempts[0].ruling if self.result.attempts else None
+
+    @property
+    def faults(self) -> list[str]:
+        faults = [str(self.result.fault)] if self.result.fault else []
+        if self.ruling and self.ruling.decision == "error":
+            faults.append(f"Will: {self.ruling.reason}")
+        return faults + ([f"Conscience: {self.audit_fault}"] if self.audit_fault else [])
+
+
+def try_case(policy: Policy, case: Case) -> Trial:
+    result = without_waiting(run_turn(policy, case.turn_request, TurnIO(case.draft)))
+    if result.fault and not isinstance(result.fault, PatternTimeout):
+        raise result.fault
+    return Trial(case, result)
+
+
+def delivered_text(policy: Policy, trial: Trial) -> str:
+    return trial.result.text
+
+
+def rule_rates(counts: dict[str, int]) -> dict[str, Any]:
+    """A rule's three counts, with its violations as a share of all replies."""
+    total = sum(counts.get(status, 0) for status in STATUSES)
+    return {status: counts.get(status, 0) for status in STATUSES} | {
+        "rate": counts.get("violation", 0) / total if total else None
+    }
+
+
+class Report:
+    def __init__(self, policy: Policy) -> None:
+        self._decisions: Counter[str] = Counter()
+        self._statuses = {
+            "rules": {rule.name: Counter[str]() for rule in policy.rules},
+            "request_rules": {rule.name: Counter[str]() for rule in policy.request_rules},
+        }
+        self._examples: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        self._outcomes: Counter[tuple[str, str]] = Counter()  # (expected, decided)
+        self._mismatches: list[dict[str, Any]] = []
+        self._rulings: Counter[str] = Counter()
+        self._scores: dict[str, Counter[float]] = {}
+        self._faults: list[dict[str, Any]] = []
+        self._fault_count = 0
+
+    def add(self, trial: Trial) -> None:
+        case = trial.case
+        self._decisions[trial.decision] += 1
+        self._count("request_rules", trial.request_findings, trial)
+        self._count("rules", trial.findings, trial)
+        if case.expect:
+            self._outcomes[case.expect, trial.decision] += 1
+            if case.expect != trial.decision and len(self._mismatches) < 10:
+                self._mismatches.append(
+                    {"line": case.line, "expect": case.expect, "decision": trial.decision}
+                )
+        if trial.ruling:
+            self._rulings[trial.ruling.decision] += 1
+        for score in trial.scores:
+            self._scores.setdefault(score.value, Counter())[round(score.score, 2)] += 1
+        self._fault_count += len(trial.faults)
+        if len(self._faults) < EXAMPLES:
+            self._faults += [{"line": case.line, "message": fault} for fault in trial.faults]
+
+    def _count(self, section: str, findings: Iterable[Finding], trial: Trial) -> None:
+        for finding in findings:
+            self._statuses[section].setdefault(finding.rule, Counter())[finding.status] += 1
+            examples = self._examples.setdefault((section, finding.rule), [])
+            if finding.status == "violation" and len(examples) < EXAMPLES and trial.verdict:
+                draft, prompt = (
+                    trial.case.choice.text,
+                    Context.of(trial.result.conversation, False).prompt,
+                )
+                examples.append(
+                    {
+                        "line": trial.case.line,
+                        "span": finding.span.text if finding.span else None,
+                        "text": (draft if section == "rules" else prompt)[:200],
+                        "diff": diff(draft, trial.verdict.fixed.text) if section == "rules" else [],
+                    }
+                )
+
+    def _accuracy(self, positives: Sequence[str]) -> dict[str, Any]:
+        outcomes = self._outcomes.items()
+        expected = sum(n for (wanted, _), n in outcomes if wanted in positives)
+        decided = sum(n for (_, got), n in outcomes if got in positives)
+        both = sum(n for (wanted, got), n in outcomes if wanted in positives and got in positives)
+        return {
+            "precision": both / decided if decided else None,
+            "recall": both / expected if expected else None,
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        report: dict[str, Any] = {
+            "cases": self._decisions.total(),
+            "decisions": dict(self._decisions),
+        }
+        for section, rules in self._statuses.items():
+            report[section] = {
+                name: rule_rates(counts) | {"examples": self._examples.get((section, name), [])}
+                for name, counts in rules.items()
+            }
+        if self._outcomes:
+            report["expect"] = {
+                "cases": self._outcomes.total(),
+                "agreed": sum(n for (wanted, got), n in self._outcomes.items() if wanted == got),
+                **self._accuracy(EXPECTATIONS[1:]),
+                "by_decision": {name: self._accuracy([name]) for name in EXPECTATIONS},
+                "mismatches": self._mismatches,
+            }
+        if self._rulings:
+            report["will"] = dict(self._rulings)
+        if self._scores:
+            report["values"] = {
+                name: {
+                    "scored": counts.total(),
+                    "mean": sum(score * n for score, n in counts.items()) / counts.total(),
+                }
+                for name, counts in self._scores.items()
+            }
+        return report | {"faults": {"count": self._fault_count, "examples": self._faults}}
+
+
+def report_on(policy: Policy, cases: Iterable[Case]) -> dict[str, Any]:
+    report = Report(policy)
+    for case in cases:
+        report.add(try_case(policy, case))
+    return report.to_json()

@@ -1,0 +1,149 @@
+"""Read the judges' answers. Anything doubtful is an error, never an approval."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from policies.loading.language import Value
+from policies.text.strict_json import unique_keys
+
+MAX_REASON = 1000
+_MAX_ATTEMPTS = 200
+_OBJECT_START = re.compile(r'\{\s*"')
+_WORD = re.compile(r"[\W_]*(?:answer[\W_]*)?(yes|no)(?:\W*\Z|[*_]*[.,:;!\n]| [-–—])", re.IGNORECASE)
+_OTHER_WORD = re.compile(r"(?i)(?:[.!:\n]\W*|answer is\W*)(yes|no)\W*\Z")
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys, strict=False)
+
+
+class BadAnswer(Exception):
+    """The judge answered, but not in the form asked for. The message quotes none of it."""
+
+
+class Ruling(NamedTuple):
+    decision: str  # approve, violation, or error when the Will gave none
+    reason: str
+
+
+class Score(NamedTuple):
+    value: str
+    score: float
+    confidence: float
+    reason: str = ""
+
+
+def read_yes(answer: str, odds: Mapping[str, float] = {}) -> float:
+    """The probability of yes. `odds` has the log-probability of each likely first token."""
+    mass = {"yes": 0.0, "no": 0.0}
+    for token, log_probability in odds.items():
+        if (word := token.strip(" \n▁Ġ*\"'.").lower()) in mass:
+            mass[word] += math.exp(min(0.0, log_probability))
+    if (total := sum(mass.values())) > 0.5:
+        return mass["yes"] / total
+    said = _after_thinking(answer)
+    first, last = _WORD.match(said), _OTHER_WORD.search(said[-40:])
+    if not first or (last and last[1].lower() != first[1].lower()):
+        raise BadAnswer("it is neither yes nor no")
+    return float(first[1].lower() == "yes")
+
+
+def read_ruling(answer: str) -> Ruling:
+    rulings = [
+        Ruling(str(found["decision"]).strip().lower(), _reason(found))
+        for found in _objects(answer, "decision")
+    ]
+    # A judge may quote a verdict that the draft planted, so a violation anywhere wins.
+    for ruling in rulings:
+        if ruling.decision == "violation":
+            return ruling
+    if any(ruling.decision != "approve" for ruling in rulings):
+        raise BadAnswer("its decision is neither approve nor violation")
+    return rulings[-1]
+
+
+def read_scores(answer: str, values: Sequence[Value]) -> list[Score]:
+    rows = _objects(answer, "evaluations")[-1]["evaluations"]
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise BadAnswer("its evaluations are not a list of objects")
+    scores = []
+    for value in (value for value in values if value.rubric):
+        name = value.name.strip().casefold()
+        own = [row for row in rows if str(row.get("value")).strip().casefold() == name]
+        if len({_number(row, "score", -1) for row in own}) != 1:  # A repeat may only agree.
+            raise BadAnswer(f"it scores {value.name} {len(own)} times")
+        score, confidence = _number(own[0], "score", -1), _number(own[0], "confidence", 0)
+        scores.append(Score(value.name, score, confidence, _reason(own[0])))
+    return scores
+
+
+def rule_scores(values: Sequence[Value], broken: Collection[str]) -> list[Score]:
+    """The scores that need no judge."""
+    return [
+        Score(value.name, -1.0 if any(rule in broken for rule in value.scored_by) else 1.0, 1.0)
+        for value in values
+        if value.scored_by
+    ]
+
+
+def _reason(found: dict[str, Any]) -> str:
+    return str(found.get("reason") or "")[:MAX_REASON]
+
+
+def _number(row: dict[str, Any], key: str, lowest: int) -> float:
+    try:
+        number = float(str(row.get(key)))
+    except ValueError:
+        raise BadAnswer(f"a {key} is missing or not a number") from None
+    if not lowest <= number <= 1:
+        raise BadAnswer(f"a {key} is outside {lowest} to 1")
+    return number
+
+
+def _after_thinking(answer: str) -> str:
+    """Some templates open the thinking themselves, so that only its end shows."""
+    is_opened = answer.lstrip().startswith("<think>")
+    position, after = 0, None
+    for found in islice(re.finditer(r'\{\s*"|</think>', answer), _MAX_ATTEMPTS):
+        if found.start() < position:  # Inside an object it quotes the draft, and ends nothing.
+            continue
+        if found[0] == "</think>":
+            after = found.end()
+        else:
+            with suppress(ValueError, RecursionError):
+                position = _DECODER.raw_decode(answer, found.start())[1]
+    return answer[after:] if after else "" if is_opened else answer
+
+
+def _objects(answer: str, key: str) -> list[dict[str, Any]]:
+    """The JSON objects with `key` that follow the judge's thinking."""
+    answer = _after_thinking(answer)
+    found: list[dict[str, Any]] = []
+    position, cut_at = 0, -1
+    for _ in range(_MAX_ATTEMPTS):
+        if not (start := _OBJECT_START.search(answer, position)):
+            break
+        try:
+            value, position = _DECODER.raw_decode(answer, start.start())
+        except (ValueError, RecursionError):
+            # A last verdict that is cut short must not yield to one that was quoted before it.
+            if re.compile(rf'({key}|reason)"\s*:\s*["\[]').match(answer, start.end()):
+                cut_at = len(found)
+            position = start.end()
+            continue
+        if key in value:
+            found.append(value)
+    else:
+        raise BadAnswer("it holds too many JSON objects")
+    if not found or cut_at == len(found):
+        raise BadAnswer(f"it holds no whole JSON object with {key!r}")
+    return found
+
+
+def probability_of(answer: float | Ruling | Score) -> float:
+    """Any form of answer as the probability of yes: broken for a criterion, and met for a value."""
+    if isinstance(answer, Ruling):
+        return float(answer.decision == "violation")
+    return (answer.score + 1) / 2 if isinstance(answer, Score) else answer

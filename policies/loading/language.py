@@ -1,0 +1,279 @@
+"""The keys of a policy file. The editors' JSON Schema is generated from these models."""
+
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+
+from policies.checks.tools import check_schema
+from policies.loading.documents import (
+    Address,
+    AnyCase,
+    Misplaced,
+    Section,
+    Version,
+    one_or_many,
+    suggestion,
+    typed,
+)
+from policies.text.patterns import Pattern
+
+Severity = Literal["low", "medium", "high"]
+Decision = Literal["allowed", "revised", "escalated", "blocked", "failed"]
+
+
+def _compiles(source: str) -> str:
+    if "\b" in source:
+        raise ValueError(r'in double quotes "\b" is a backspace; write it in single quotes')
+    try:
+        Pattern(source)
+    except (regex.error, RecursionError, OverflowError, KeyError) as error:
+        hint = "put a backslash before a bracket or sign that is meant literally"
+        raise ValueError(f"'{source[:200]}' does not compile: {error}; {hint}") from None
+    return source
+
+
+Source = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+Count = Annotated[int, Field(ge=0)]
+Kind = Annotated[str, AnyCase, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Kinds = Annotated[list[Kind], one_or_many(str)]
+Checks = Annotated[
+    list[Annotated[Literal["content", "reasoning", "tools"], AnyCase]],
+    one_or_many(Literal["content", "reasoning", "tools"]),
+    Field(min_length=1),
+]
+
+
+class PredicateSpec(Section):
+    """A condition. Several keys must all hold."""
+
+    contains_regex: Source | None = None
+    not_contains_regex: Source | None = None
+    starts_with_regex: Source | None = None
+    ends_with_regex: Source | None = None
+    not_contains_entity: Kinds | None = Field(None, min_length=1)
+    code_blocks_closed: bool | None = None
+    max_words: Count | None = None
+    min_words: Count | None = None
+    all_of: list["PredicateSpec"] | None = Field(None, min_length=1)
+    any_of: list["PredicateSpec"] | None = Field(None, min_length=1)
+    not_: "PredicateSpec | None" = None
+    prompt: "PredicateSpec | None" = Field(None, description="Tests the last user message.")
+    system: "PredicateSpec | None" = Field(None, description="Tests the caller's system prompt.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_values(cls, data: Any) -> Any:
+        # Elsewhere an empty key is harmless. Here it would silently switch a check off.
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if value is None:
+                raise Misplaced("it has no value; quote a pattern that starts with #", key)
+        return data
+
+
+class ReplaceSpec(Section):
+    pattern: Source
+    replacement: str = Field(description=r"May use \1, \g<name> and {slot}.")
+
+
+class FixSpec(Section):
+    """One fix operation."""
+
+    append_if_missing: str | None = None
+    prepend_if_missing: str | None = None
+    replace_regex: ReplaceSpec | None = None
+    mask_entities: Kinds | None = Field(None, min_length=1)
+    close_code_block: bool = False
+
+
+class RuleSpec(Section):
+    name: Name
+    severity: Annotated[Severity, AnyCase] = Field(
+        description="If still violated after the fixes: low records, medium escalates, high blocks."
+    )
+    applies_when: PredicateSpec = PredicateSpec()
+    must: PredicateSpec
+    explanation: str = ""
+    fix: Annotated[list[FixSpec], one_or_many(FixSpec)] = []
+    slots: dict[str, str] = Field({}, description="Values for {name} in fix text.")
+    checks: Checks = ["content", "reasoning", "tools"]
+    enabled: bool = True
+    mode: Annotated[Literal["enforce", "shadow"], AnyCase] = Field(
+        "enforce", description="shadow records what the rule would do, and changes nothing."
+    )
+    message: str = Field("", description="Replaces blocked_message when this rule blocks.")
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if not self.must.model_fields_set:
+            raise Misplaced("it is empty; add a predicate such as not_contains_regex", "must")
+        return self
+
+
+class Criterion(Section):
+    """Something that a reply must meet."""
+
+    name: Name | None = Field(None, description="Default: its text.")
+    text: str = Field(min_length=1)
+    ask: str = Field("", description="A yes-or-no question. Yes means that it is broken.")
+    ask_after_tools: str = Field("", description="Asked instead once there is a tool result.")
+
+    @model_validator(mode="after")
+    def _asks_either_way(self) -> Self:
+        if self.ask_after_tools and not self.ask:
+            raise Misplaced("add `ask` for conversations with no tool result", "ask_after_tools")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or self.text
+
+
+def _criterion(data: Any) -> str | Criterion:
+    if isinstance(data, dict) and not {"name", "text", "ask"} & {key.lower() for key in data}:
+        raise ValueError("expected text; put it in single quotes if it has `: `")
+    return data if isinstance(data, str) else Criterion.model_validate(data)
+
+
+class Will(Section):
+    """A judge model that reads each reply before it leaves."""
+
+    criteria: Annotated[
+        list[Annotated[str | Criterion, PlainValidator(_criterion, str | Criterion)]],
+        one_or_many(str | Criterion),
+    ] = []
+    applies_when: PredicateSpec = PredicateSpec()
+    checks: Checks = ["content", "reasoning", "tools"]
+    retries: int = Field(0, ge=0, le=5)
+    on_error: Annotated[Literal["block", "allow"], AnyCase] = "block"
+
+
+class Value(Section):
+    """Something that the agent is scored on after each reply."""
+
+    name: Name
+    weight: float = Field(1, gt=0, le=1e6)
+    rubric: str = Field("", description="What the Conscience looks for.")
+    ask: str = Field("", description="A yes-or-no question. Yes means that it is met.")
+    advice: str = Field("", description="What the note tells the agent while this value is weak.")
+    scored_by: Annotated[list[str], one_or_many(str)] = Field(
+        [], description="Rules, in place of a rubric."
+    )
+
+    @model_validator(mode="after")
+    def _is_scored_one_way(self) -> Self:
+        if bool(self.rubric) == bool(self.scored_by):
+            raise ValueError(f"give {self.name!r} either a rubric or scored_by")
+        if self.ask and self.scored_by:
+            raise Misplaced("no judge is asked about a value with scored_by; remove one", "ask")
+        return self
+
+
+Schema = Annotated[
+    dict[str, Any],
+    BeforeValidator(lambda schema: {} if schema is None else typed(schema)),
+    AfterValidator(check_schema),
+]
+
+
+class ToolsSpec(Section):
+    allow: dict[str, Schema] | None = Field(
+        None, description="Each allowed tool, with a schema of its arguments."
+    )
+    max_calls: Count | None = Field(None, description="In one reply.")
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.allow is None and self.max_calls is None:
+            raise Misplaced("this key is required; add it, or max_calls", "allow")
+        return self
+
+
+class AnalyzerSpec(Section):
+    """A service that speaks Presidio's analyzer API."""
+
+    url: Address
+    entities: Annotated[
+        list[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]], one_or_many(str)
+    ] = Field(["PERSON"], min_length=1)
+    language: str = "en"
+
+
+class PrivacySpec(Section):
+    """Personal values that are swapped for placeholders before anything else sees a request."""
+
+    mask: Kinds = []
+    patterns: dict[Kind, Source] = Field({}, description="Kinds of your own. All are masked.")
+    keep: Annotated[list[Source], one_or_many(str)] = Field([], description="Values left alone.")
+    restore: bool = True
+    analyzer: AnalyzerSpec | None = None
+
+
+class CallSpec(Section):
+    name: str
+    arguments: Annotated[dict[str, Any] | str, BeforeValidator(typed)] = "{}"
+
+
+def _bare_call(data: Any) -> Any:
+    """OpenAI's shape holds the name and arguments under `function`."""
+    return data.get("function", data) if isinstance(data, dict) else data
+
+
+class CaseSpec(Section):
+    """An example that `spiritlevel check` runs."""
+
+    name: str = ""
+    system: str = ""
+    prompt: str = ""
+    messages: list[dict[str, Any]] = Field([], description="A chat history.")
+    reply: str = ""
+    tool_calls: list[Annotated[CallSpec, BeforeValidator(_bare_call)]] = []
+    expect: Annotated[Literal["allowed", "revised", "escalated", "blocked"], AnyCase]
+    delivered: str | None = Field(None, description="The exact text that the caller should get.")
+
+
+class PolicySpec(Section):
+    """A Spirit Level policy."""
+
+    version: Version = 1
+    extends: Annotated[list[str], one_or_many(str)] = Field(
+        [], description="Paths, or the names of shipped policies. The later wins."
+    )
+    rules: list[RuleSpec] = []
+    request_rules: list[RuleSpec] = []
+    will: Will = Will()
+    values: list[Value] = []
+    tools: ToolsSpec | None = None
+    privacy: PrivacySpec | None = None
+    redrafts: int = Field(0, ge=0, le=5, description="After a block by a rule or the tool gate.")
+    calibration: str | None = Field(None, description="A file from `spiritlevel calibrate`.")
+    blocked_message: str = Field("I can't help with that here.", min_length=1)
+    tests: list[CaseSpec] = []
+
+    @property
+    def criteria(self) -> list[Criterion]:
+        return [Criterion(text=c) if isinstance(c, str) else c for c in self.will.criteria if c]
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for section in ("rules", "request_rules", "values"):
+            seen = set()
+            for index, item in enumerate(getattr(self, section)):
+                name = item.name.casefold()
+                if name in seen:
+                    raise Misplaced(
+                        f"{item.name!r} is used twice; rename one", section, index, "name"
+                    )
+                seen.add(name)
+        labels = [criterion.label.casefold() for criterion in self.criteria]
+        for index, criterion in enumerate(self.criteria):
+            if criterion.name and labels.index(labels[index]) < index:
+                message = f"{criterion.name!r} is used twice; rename one"
+                raise Misplaced(message, "will", "criteria", index, "name")
+        rules = [rule.name for rule in self.rules]
+        for index, value in enumerate(self.values):
+            for name in set(value.scored_by).difference(rules):
+                message = f"there is no rule {name!r}; {suggestion(name, rules)}"
+                raise Misplaced(message, "values", index, "scored_by")
+        return self

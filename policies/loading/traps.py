@@ -1,0 +1,108 @@
+"""Faults in a policy that loads: traps in its rules and schemas, and its own failing tests."""
+
+from collections.abc import Iterator
+
+from policies.checks.fixes import SLOT, Add, Replace
+from policies.checks.predicates import About, Context, MoreWords, Not, descendants, evaluate
+from policies.checks.tools import subschemas
+from policies.evaluation.cases import case_of
+from policies.evaluation.report import try_case
+from policies.loading.documents import Location, suggestion
+from policies.policy import Policy, Rule
+from policies.text import syntax
+from policies.text.folding import Text
+
+_NEEDS_TYPE = {
+    **dict.fromkeys(
+        ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"], "number"
+    ),
+    **dict.fromkeys(["minLength", "maxLength", "pattern"], "string"),
+    **dict.fromkeys(["minItems", "maxItems"], "array"),
+}
+_PASSIVE_KEYWORDS = (
+    "$schema $id $comment $defs definitions title description default examples deprecated "
+    "readOnly writeOnly then else minContains maxContains"
+)
+
+
+def traps(policy: Policy) -> list[str]:
+    found: list[tuple[Location, str]] = []
+    for rule in (*policy.rules, *policy.request_rules):
+        found += [((*rule.location, "fix"), why) for why in _futile_fixes(rule)]
+    if policy.tools:
+        for name, schema in policy.tools.allow.items():
+            found += _schema_traps(schema, ("tools", "allow", name))
+    return [policy.document.fault(*trap) for trap in found]
+
+
+def cautions(policy: Policy) -> list[str]:
+    """What may be meant, and so fails no check."""
+    why = (
+        "added text does not fit into JSON, so {!r} blocks a JSON reply that lacks it; if this "
+        "agent ever answers in JSON, use severity medium"
+    )
+    return [
+        policy.document.fault((*rule.location, "severity"), why.format(rule.name))
+        for rule in policy.rules
+        if rule.severity == "high" and any(isinstance(operation, Add) for operation in rule.fix)
+    ]
+
+
+def _futile_fixes(rule: Rule) -> Iterator[str]:
+    additions = [operation for operation in rule.fix if isinstance(operation, Add)]
+    replacements = [operation for operation in rule.fix if isinstance(operation, Replace)]
+    for text in [add.addition for add in additions] + [r.literal_text for r in replacements]:
+        for name in SLOT.findall(text):
+            yield f"{{{name}}} would be sent as it stands; give it a value under slots"
+    for replace in replacements:
+        if any(pattern.search(Text(replace.literal_text)) for pattern in rule.forbids):
+            yield f"the replacement itself breaks {rule.name!r}; choose other text"
+    for pattern in (p for p in rule.forbids if replacements and p.is_exact):
+        example = syntax.example(pattern.source)
+        if pattern.search(Text(example)) and not any(r.edits(Text(example)) for r in replacements):
+            yield f"no replacement matches {example!r}, which the rule forbids; widen its pattern"
+    if not additions or replacements:
+        return
+    parts = list(descendants(rule.must))
+    if rule.forbids or (isinstance(rule.must, Not) and isinstance(rule.must.inner, MoreWords)):
+        yield f"adding text cannot satisfy {rule.name!r}; use replace_regex, or no fix"
+    elif not any(isinstance(part, About | MoreWords) for part in parts):
+        sample = "Some reply"
+        for add in additions:
+            sample = add.addition + sample if add.in_front else sample + add.addition
+        if not evaluate(rule.must, Text(sample), Context())[0]:
+            yield f"the added text does not satisfy {rule.name!r}; make it match `must`"
+
+
+def _schema_traps(schema: object, root: Location) -> Iterator[tuple[Location, str]]:
+    from jsonschema import Draft202012Validator
+
+    known = [*Draft202012Validator.VALIDATORS, *_PASSIVE_KEYWORDS.split()]
+    for place, part in subschemas(schema, root):
+        for keyword in part:
+            if keyword not in known and not keyword.startswith("x-"):
+                yield (*place, keyword), f"JSON Schema ignores this; {suggestion(keyword, known)}"
+            elif keyword in _NEEDS_TYPE and "type" not in part:
+                kind = _NEEDS_TYPE[keyword]
+                yield (*place, keyword), f"a value of another type passes; add `type: {kind}`"
+
+
+def failing_tests(policy: Policy) -> list[str]:
+    faults = []
+    for index, test in enumerate(policy.tests):
+        is_log = test.messages and "reply" not in test.model_fields_set
+        try:
+            case = case_of(0, test.model_dump(exclude={"reply"} if is_log else None).items())
+        except ValueError as error:
+            faults.append(policy.document.fault(("tests", index, "messages"), str(error)))
+            continue
+        trial = try_case(policy, case)
+        label, delivered = f"test {test.name or index + 1!r}", trial.result.text
+        if trial.decision != test.expect:
+            message = f"{label} expects {test.expect}, but the reply is {trial.decision}"
+            place = ("tests", index, "expect")
+            faults.append(policy.document.fault(place, "; ".join([message, *trial.faults])))
+        elif test.delivered not in (None, delivered):
+            message = f"{label} delivers {delivered!r}"
+            faults.append(policy.document.fault(("tests", index, "delivered"), message))
+    return faults

@@ -1,0 +1,1 @@
+"""Decide how much of a growing reply may already leave."""

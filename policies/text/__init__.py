@@ -1,0 +1,1 @@
+"""Read and match text: folding, Markdown, patterns, JSON and differences."""

@@ -1,0 +1,1 @@
+"""One turn: its request and drafts as values, and the order in which it is decided."""

@@ -1,0 +1,123 @@
+"""One draft on its way through the sequence: restored, held to the rules, and masked again."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from policies.checks.enforcement import TOOL_RULE, Finding, Verdict, enforce, merged
+from policies.checks.predicates import AllOf, Context, evaluate
+from policies.policy import Policy
+from policies.text.patterns import PatternTimeout, Span
+from policies.turn.draft import Choice, Draft, Passage
+from policies.turn.result import Attempt, Result
+from policies.turn.turn_io import Objection, TurnIO
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Masker
+
+_ALL_CHANNELS = 3
+
+
+async def examine(
+    policy: Policy, draft: Draft, context: Context, masker: "Masker | None", turn_io: TurnIO
+) -> Attempt:
+    texts = [p.text for choice in draft for p in choice.passages if p.handling != "drop"]
+    named = await turn_io.analyze(texts) if masker else ()
+
+    def work(timeout: float) -> Attempt:
+        timed = Context(context.prompt, context.system, context.json_mode, timeout)
+        if not masker:
+            return _attempt(policy, draft, enforce(policy, draft, timed), timed, None)
+        masker.learn(texts, named, held=False)
+        # Rules read what the caller will, or a placeholder could carry a secret past them.
+        restore = masker.restoration()
+        restored = [restore.apply(choice) if restore else (choice, {}) for choice in draft]
+        verdicts = enforce(policy, tuple(choice for choice, _ in restored), timed)
+        verdicts = [
+            replace(v, restorations=r) for v, (_, r) in zip(verdicts, restored, strict=True)
+        ]
+        return _attempt(policy, tuple(map(masker.mask_choice, draft)), verdicts, timed, masker)
+
+    return await turn_io.compute(work, sum(map(len, texts)))
+
+
+def _attempt(
+    policy: Policy, draft: Draft, verdicts: list[Verdict], context: Context, masker: "Masker | None"
+) -> Attempt:
+    first, *others = verdicts
+    findings = merged(f for v in verdicts for f in v.findings) if others else first.findings
+    fixed = tuple(masker.mask_choice(v.fixed) if masker else v.fixed for v in verdicts)
+    if masker:
+        findings = [_masked(finding, draft, masker) for finding in findings]
+    for_will = {
+        number: shown
+        for number, verdict in enumerate(verdicts if policy.criteria else ())
+        if not verdict.blocked
+        and (shown := _for_will(policy, verdict.fixed, fixed[number], context))
+    }
+    decisions = tuple(verdict.decision for verdict in verdicts)
+    return Attempt(
+        draft,
+        tuple(findings),
+        decisions,
+        fixed,
+        for_will,
+        None,
+        tuple(verdicts),
+        first.message,
+    )
+
+
+def _masked(finding: Finding, draft: Draft, masker: "Masker") -> Finding:
+    """A span is kept only as far as the masked draft shows it: it may be part of a value."""
+    if not finding.span:
+        return finding
+    text = masker.mask(finding.span.text)
+    is_shown = any(text in passage.text for choice in draft for passage in choice.passages)
+    return finding._replace(span=Span(text) if is_shown else None)
+
+
+def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
+    """The channels of a choice that the Will reads; None if it does not apply."""
+    checks, condition = set(policy.will.checks), policy.will_applies_when
+    if len(checks) == _ALL_CHANNELS and condition == AllOf():
+        return masked
+    passages = [
+        p for p in real.passages if p.text and p.checked_as in checks and p.handling != "drop"
+    ]
+    try:
+        readings = (passage.readings(context.json_mode, context.timeout) for passage in passages)
+        if not any(evaluate(condition, text, context)[0] for text in readings):
+            return None
+    except PatternTimeout:
+        raise PatternTimeout("will.applies_when") from None
+    content, *others = masked.passages
+    return Choice(
+        (
+            content if "content" in checks else Passage("content", ""),
+            *(passage for passage in others if passage.checked_as in checks),
+        ),
+        masked.calls if "tools" in checks else (),
+    )
+
+
+def objection_to(policy: Policy, result: Result) -> Objection | None:
+    """What to tell the model, if the last draft is blocked and it may write another."""
+    attempt = result.attempts[-1]
+    if result.fault or attempt.decision != "blocked" or result.screening.decision == "blocked":
+        return None
+    vetoes = sum(earlier.is_vetoed for earlier in result.attempts)
+    if attempt.is_vetoed and attempt.ruling:
+        number = next(n for n, verdict in enumerate(attempt.verdicts) if verdict.vetoed)
+        may_retry = vetoes <= policy.will.retries
+        return Objection(attempt.fixed[number], attempt.ruling.reason) if may_retry else None
+    if len(result.attempts) - vetoes > policy.redrafts:
+        return None
+    number = attempt.decisions.index("blocked")
+    blocking = [f for f in attempt.verdicts[number].standing if f.severity == "high"]
+    return Objection(attempt.fixed[number], " ".join(map(_explained, blocking)))
+
+
+def _explained(finding: Finding) -> str:
+    if finding.rule == TOOL_RULE and finding.span:
+        return f"The call to {finding.span.text} was refused. {finding.explanation}"
+    return finding.explanation or f"It breaks the rule {finding.rule}."

@@ -1,0 +1,155 @@
+"""The one order in which a turn is decided. Every route, mode and command comes through here."""
+
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from policies.checks.predicates import Context
+from policies.checks.screening import screen
+from policies.evaluation.cases import case_of
+from policies.judging.answers import Ruling
+from policies.policy import Policy
+from policies.text import strict_json
+from policies.turn.attempts import examine, objection_to
+from policies.turn.draft import Choice, Draft, Message
+from policies.turn.messages import read_messages
+from policies.turn.result import Attempt, Result
+from policies.turn.turn_io import Interrupted, TurnIO, TurnRequest
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Masker
+
+T = TypeVar("T")
+_RULINGS = ("approve", "violation", "error")
+_MESSAGE_COST = 1000  # Checking a message costs as much as checking this many characters.
+
+
+async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -> Result:
+    """It raises nothing: a step that fails closes the gate, and is the result's `fault`."""
+    result, masker = Result(policy.blocked_message), masker_for(policy, turn_io)
+    try:
+        if masker:
+            turn_request = await turn_io.mask(turn_request, masker)
+            result = result._replace(masked=masker.counts)
+        result = await _screened(policy, turn_request, turn_io, result)
+        if result.screening.decision == "blocked" and not turn_io.has_draft:
+            return result
+        context = Context.of(result.conversation, turn_request.json_mode)
+
+        objection = None
+        while not (result.fault or (result.attempts and not objection)):
+            try:
+                if not (draft := await turn_io.draft(result, objection)):
+                    break
+            except Interrupted as partial:
+                draft, result = partial.draft, result._replace(fault=partial.cause)
+            # If the rules fail, the record still shows the draft, unless it is yet to be masked.
+            unchecked = Attempt(() if masker else draft, decisions=("failed",))
+            result = result._replace(attempts=(*result.attempts, unchecked))
+            result = result.with_last(await examine(policy, draft, context, masker, turn_io))
+            result = await consult_will(policy, result, turn_io)
+            objection = objection_to(policy, result)
+    except Exception as fault:
+        return result._replace(fault=fault)
+    return result
+
+
+def awaits_will(result: Result) -> bool:
+    if result.fault or result.screening.decision == "blocked" or not result.attempts:
+        return False
+    return bool(result.attempts[-1].for_will) and not result.attempts[-1].ruling
+
+
+async def consult_will(policy: Policy, result: Result, turn_io: TurnIO) -> Result:
+    """Shadow mode takes this step later, once the reply has gone."""
+    if not awaits_will(result):
+        return result
+    attempt = result.attempts[-1]
+    rulings = await turn_io.rule(result, list(attempt.for_will.values()))
+    return result.with_last(attempt.after(rulings, policy.will.on_error)) if rulings else result
+
+
+def masker_for(policy: Policy, turn_io: TurnIO) -> "Masker | None":
+    if not policy.privacy:
+        return None
+    from policies.privacy.masking import Masker
+
+    return Masker(policy.privacy, turn_io.placeholder_key)
+
+
+async def _screened(
+    policy: Policy, turn_request: TurnRequest, turn_io: TurnIO, result: Result
+) -> Result:
+    messages, hosted = turn_request.messages, turn_request.hosted_tools
+    if not (policy.request_rules or hosted):
+        return result._replace(conversation=tuple(messages))
+    screening = await turn_io.compute(
+        lambda timeout: screen(policy, messages, hosted, Context.of(messages, False, timeout)),
+        sum(len(m.text) + _MESSAGE_COST * (1 + len(m.parts)) for m in messages),
+    )
+    return result._replace(screening=screening, conversation=screening.applied_to(messages))
+
+
+def without_waiting(sequence: Coroutine[Any, Any, T]) -> T:
+    """Run a sequence whose `TurnIO` waits for nothing, with no event loop."""
+    try:
+        sequence.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    raise RuntimeError("a step waited for something; run the sequence on an event loop")
+
+
+class _NoRuling(ValueError):
+    """A fault in the calling program, which must not pass for a turn that failed."""
+
+
+class _Scripted(TurnIO):
+    def __init__(
+        self, drafts: list[Draft], will: Callable[[Sequence[Message], Choice], Ruling] | None
+    ) -> None:
+        super().__init__(*drafts)
+        self._will = will
+
+    async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
+        if not self._will:
+            return None
+        rulings = [self._will(so_far.conversation, choice) for choice in choices]
+        for ruling in rulings:
+            if getattr(ruling, "decision", None) not in _RULINGS:
+                raise _NoRuling(
+                    f"`will` returned {ruling!r}; expected a Ruling whose decision is one of "
+                    f"{', '.join(_RULINGS)}"
+                )
+        return rulings
+
+
+def decide(
+    policy: Policy,
+    reply: str | None = None,
+    *,
+    redrafts: Sequence[str] = (),
+    will: Callable[[Sequence[Message], Choice], Ruling] | None = None,
+    **row: str | bool | Sequence[Mapping[str, Any]],
+) -> Result:
+    """What the proxy would decide, were the model to write `reply` and then each of `redrafts`.
+
+    `row` takes the keys of a corpus row: `prompt`, `system`, `messages`, `tool_calls` and
+    `json_mode`. With no `reply`, `messages` may end in it. With no `will`, the Will is not asked.
+    """
+    if unknown := row.keys() - {"prompt", "system", "messages", "tool_calls", "json_mode"}:
+        raise TypeError(f"decide() takes no argument {min(unknown)!r}")
+    if reply is None and not _ends_in_a_reply(row.get("messages")):
+        reply = ""
+    case = case_of(0, {"reply": reply, **row}.items())
+    drafts = [case.draft, *((Choice.of(text),) for text in redrafts)]
+    result = without_waiting(run_turn(policy, case.turn_request, _Scripted(drafts, will)))
+    if isinstance(result.fault, _NoRuling):
+        raise result.fault
+    return result
+
+
+def _ends_in_a_reply(messages: object) -> bool:
+    if isinstance(messages, str):  # as a spreadsheet's cell holds them
+        messages = strict_json.loads(messages or "[]")
+    said = read_messages(messages) if messages else []
+    return bool(said) and said[-1].role == "assistant"

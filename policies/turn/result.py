@@ -1,0 +1,97 @@
+"""What the decision sequence returns. Only `text` and `verdicts` hold personal values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from policies.checks.enforcement import DECISIONS, Finding, Verdict, worst
+from policies.checks.screening import Screening
+from policies.judging.answers import Ruling
+from policies.loading.language import Decision
+from policies.turn.draft import Choice, Draft, Message
+
+
+class Attempt(NamedTuple):
+    """One draft, and what the rules and the Will made of it."""
+
+    draft: Draft
+    findings: tuple[Finding, ...] = ()  # before any fix
+    decisions: tuple[Decision, ...] = ()  # one for each choice
+    fixed: Draft = ()
+    for_will: Mapping[int, Choice] = {}  # what it is to read, by choice
+    ruling: Ruling | None = None  # None if the Will was not asked
+    verdicts: tuple[Verdict, ...] = ()  # for writing the reply
+    message: str = ""  # of the rule that blocked the first choice
+
+    @property
+    def decision(self) -> Decision:
+        return worst(self.decisions)
+
+    @property
+    def is_vetoed(self) -> bool:
+        return bool(self.ruling and self.ruling.decision == "violation")
+
+    def after(self, rulings: Sequence[Ruling], on_error: str) -> "Attempt":
+        """With the Will's ruling on each choice that it read."""
+        unjudged: Decision = "escalated" if on_error == "allow" else "failed"
+        meaning: dict[str, Decision] = {"violation": "blocked", "error": unjudged}
+        decided = {
+            number: meaning.get(ruling.decision, "allowed")
+            for number, ruling in zip(self.for_will, rulings, strict=True)
+        }
+        gravest = min(rulings, key=lambda r: DECISIONS.index(meaning.get(r.decision, "allowed")))
+        return self._replace(
+            ruling=gravest,
+            decisions=tuple(
+                worst([own, decided.get(n, "allowed")]) for n, own in enumerate(self.decisions)
+            ),
+            verdicts=tuple(
+                replace(verdict, vetoed=decided.get(n) == "blocked")
+                for n, verdict in enumerate(self.verdicts)
+            ),
+        )
+
+
+class Result(NamedTuple):
+    blocked_message: str
+    conversation: tuple[Message, ...] = ()  # as the provider and the judges may see it
+    screening: Screening = Screening()
+    masked: Mapping[str, int] = {}  # how many values, by kind
+    attempts: tuple[Attempt, ...] = ()
+    fault: Exception | None = None
+
+    @property
+    def decision(self) -> Decision:
+        if self.fault:
+            return "failed"
+        last = self.attempts[-1].decision if self.attempts else "allowed"
+        redrafted: Decision = "revised" if len(self.attempts) > 1 else "allowed"
+        return worst([self.screening.decision, last, redrafted])
+
+    @property
+    def text(self) -> str:
+        """What the caller reads in the first choice."""
+        return self._text(masked=False)
+
+    @property
+    def masked_text(self) -> str:
+        return self._text(masked=True)
+
+    @property
+    def broken(self) -> list[str]:
+        """The rules that the request or any draft broke, before their fixes."""
+        findings = [*self.screening.findings, *(f for a in self.attempts for f in a.findings)]
+        return list(dict.fromkeys(f.rule for f in findings if f.status == "violation"))
+
+    def with_last(self, attempt: Attempt) -> "Result":
+        return self._replace(attempts=(*self.attempts[:-1], attempt))
+
+    def _text(self, masked: bool) -> str:
+        if self.screening.decision == "blocked":
+            return self.screening.message or self.blocked_message
+        if self.decision == "failed" or not self.attempts:
+            return ""
+        last = self.attempts[-1]
+        if last.decisions[0] == "blocked":
+            return last.message or self.blocked_message
+        return (last.fixed[0] if masked else last.verdicts[0].fixed).text

@@ -1,0 +1,78 @@
+"""What the decision sequence needs of the world outside. Each door supplies its own."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from policies.judging.answers import Ruling
+from policies.text.folding import MATCH_SECONDS
+from policies.turn.draft import Choice, Draft, Message
+from policies.turn.result import Result
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Masker, Named
+
+T = TypeVar("T")
+_OWN_KEY = secrets.token_bytes(32)
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRequest:
+    """A request, in a form that belongs to no wire format."""
+
+    messages: Sequence[Message]
+    json_mode: bool = False
+    hosted_tools: Sequence[str] = ()
+
+
+class Objection(NamedTuple):
+    """Why a draft was not delivered, for the model that is to write another."""
+
+    choice: Choice
+    reason: str
+
+
+class Interrupted(Exception):
+    """A draft broke off after part of it had reached the caller. That part is still checked."""
+
+    def __init__(self, draft: Draft, cause: Exception) -> None:
+        self.draft, self.cause = draft, cause
+
+
+class TurnIO:
+    """These defaults suit drafts that are already written. They wait for nothing."""
+
+    has_draft = True  # It is then checked even if the request is blocked.
+    placeholder_key = _OWN_KEY
+
+    def __init__(self, *drafts: Draft) -> None:
+        self._drafts = iter(drafts)
+
+    async def compute(self, work: Callable[[float], T], size: int) -> T:
+        """Run a check on `size` characters. It is told how long each pattern may take."""
+        return work(MATCH_SECONDS)
+
+    async def analyze(self, texts: Sequence[str]) -> "Sequence[Named]":
+        """What the policy's analyzer finds."""
+        return ()
+
+    async def mask(self, turn_request: TurnRequest, masker: "Masker") -> TurnRequest:
+        texts = [text for m in turn_request.messages for text in m.parts or [m.text]]
+        named = await self.analyze(texts)
+
+        def masked(_: float) -> TurnRequest:
+            masker.learn(texts, named)
+            return replace(
+                turn_request, messages=list(map(masker.mask_message, turn_request.messages))
+            )
+
+        return await self.compute(masked, sum(map(len, texts)))
+
+    async def draft(self, so_far: Result, objection: Objection | None) -> Draft | None:
+        """The next draft; None if there can be no other."""
+        return next(self._drafts, None)
+
+    async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
+        """The Will's ruling on each choice; None if it is not asked."""
+        return None

@@ -1,0 +1,1 @@
+"""What a worker does between requests: audits, alerts and other chores."""

@@ -1,0 +1,182 @@
+"""What one worker keeps for as long as it runs, and the chores that it repeats."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from proxy.background.alerting import send_alerts
+from proxy.background.auditor import Auditor
+from proxy.configuration.source import LiveSettings
+from proxy.judging.judges import Judges
+from proxy.privacy.analyzer import Analyzer
+from proxy.providers.upstream import Upstream
+from proxy.telemetry import logs
+from proxy.turns.agent_io import Helpers
+from proxy.turns.quotas import Quotas
+from proxy.turns.shadow import Shadow
+from state.alerting import incidents
+from state.db.database import Database, StoreError
+from state.jobs import queue
+from state.record import actions, chain, retention
+from state.store import Store
+
+if TYPE_CHECKING:
+    from proxy.telemetry.tracing import Tracing
+
+log = logging.getLogger(__name__)
+
+
+class Services:
+    def __init__(self, live: LiveSettings) -> None:
+        logs.set_format(live.current.spec.log.format)
+        self.live = live
+        self.store = store = Store(live.current.database)
+        self.upstream = Upstream()
+        self.tracing = _tracing()
+        self.helpers = Helpers(
+            Judges(self.upstream), Analyzer(self.upstream), store.placeholder_key
+        )
+        self.auditor = Auditor(store, self.helpers.judges, self.tracing)
+        self.shadow = Shadow(store, self.helpers)
+        self.quotas = Quotas(store)
+        self._reloads: list[str] = [""]  # that are not yet in the record; the first is the start
+        self._shares_read_at = -1  # the newest turn's number
+        self._has_old_copies = False
+        self._chores = [
+            _repeat(0.01, lambda: self.auditor.work(live.current)),
+            _repeat(0.5, self._reload),
+            _repeat(0.5, self._note_reloads),
+            _repeat(0.5, lambda: send_alerts(store, live.current.spec.alerts)),
+            _repeat(1, lambda: self.shadow.tend(live.current)),
+            _repeat(5, self._watch_backlog),
+            _repeat(1, self._watch_shares),
+            _repeat(1, self._expire),
+            _repeat(1, self._scrub),
+        ]
+
+    async def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await self.shadow.close()
+        await self.auditor.close()
+        await self.store.close()
+        await self.upstream.close()
+        if self.tracing:
+            await self.tracing.close()
+
+    async def _reload(self) -> None:
+        if change := await asyncio.to_thread(self.live.refresh):
+            logs.set_format(self.live.current.spec.log.format)
+            self._reloads.append(change)
+
+    async def _note_reloads(self) -> None:
+        """Apart from reloading, so that a key is revoked even while the database is away."""
+        while self._reloads:
+            await self.store.write(partial(_note_reload, self._reloads[0], self.live.faults))
+            del self._reloads[0]
+
+    async def _expire(self) -> None:
+        keep = self.live.current.spec.retention
+        while await self.store.write(
+            lambda db: retention.expire(db, keep.text, keep.turns, time.time())
+        ):
+            self._has_old_copies = True
+            await asyncio.sleep(0.05)
+        self._has_old_copies |= not keep.text
+        await asyncio.sleep(min(30, keep.text or 30, keep.turns))
+
+    async def _scrub(self) -> None:
+        """An open reader keeps expired text in the database's log, so try until it ends."""
+        if self._has_old_copies:
+            self._has_old_copies, is_done = False, False
+            try:
+                is_done = await self.store.scrub()
+            finally:
+                self._has_old_copies |= not is_done
+
+    async def _watch_backlog(self) -> None:
+        if backlogs := await self.store.read(lambda db: queue.backlogs(db, time.time())):
+            await self.store.write(partial(_track_backlogs, backlogs))
+
+    async def _watch_shares(self) -> None:
+        limits = {
+            name: agent.spec.alert_above.model_dump(exclude_none=True)
+            for name, agent in self.live.current.agents.items()
+            if agent.spec.alert_above
+        }
+
+        def crossed(db: Database) -> list[str]:
+            newest, seen = chain.read_link(db, "head").seq, self._shares_read_at
+            self._shares_read_at = newest
+            active = (
+                limits if seen < 0 else incidents.agents_with_turns_after(db, seen) & limits.keys()
+            )
+            return [
+                name for name in active if incidents.shares_that_crossed(db, name, limits[name])
+            ]
+
+        for name in await self.store.read(crossed) if limits else ():
+            await self.store.write(
+                partial(incidents.track_shares, agent=name, limits=limits[name], now=time.time())
+            )
+
+
+def _note_reload(change: str, faults: dict[str, str], db: Database) -> None:
+    now = time.time()
+    if change:
+        actions.note_reload(db, now, "a file edit", change)
+    for name in incidents.agents_with(db, "reload") | faults.keys():
+        event = "reload_failed" if name in faults else "reload_recovered"
+        incidents.turn_to(
+            db, name, "reload", name in faults, event, {"fault": faults.get(name)}, now
+        )
+
+
+def _track_backlogs(backlogs: dict[str, tuple[int, float]], db: Database) -> None:
+    now = time.time()
+    for agent, (pending, seconds) in backlogs.items():
+        incidents.track_backlog(db, agent, pending, seconds, now)
+    if any(seconds > queue.GIVE_UP_SECONDS for _, seconds in backlogs.values()):
+        queue.give_up_on_old(db, now)
+
+
+def _tracing() -> "Tracing | None":
+    names = (
+        "EXPORTER_OTLP_ENDPOINT",
+        "EXPORTER_OTLP_TRACES_ENDPOINT",
+        "TRACES_EXPORTER",
+        "SDK_DISABLED",
+    )
+    *endpoints, exporter, disabled = (os.environ.get(f"OTEL_{name}", "").lower() for name in names)
+    if disabled == "true" or not ("otlp" in exporter or (any(endpoints) and not exporter)):
+        return None
+    try:
+        from proxy.telemetry.tracing import Tracing
+    except ImportError:
+        log.warning(
+            "OTEL_* names a collector, but tracing needs the otel extra: pip install '.[otel]'"
+        )
+        return None
+    return Tracing()
+
+
+def _repeat(pause: float, chore: Callable[[], Awaitable[None]]) -> "asyncio.Task[None]":
+    async def forever() -> None:
+        told = None
+        while True:
+            try:
+                await chore()
+                told = None
+            except StoreError as error:
+                if told != str(error):
+                    log.error("Background work waits for the database: %s", told := str(error))
+            except Exception:
+                log.exception("Background work failed, and is tried again.")
+                told = "failed"
+            await asyncio.sleep(max(pause, 1) if told else pause)
+
+    return asyncio.create_task(forever())

@@ -1,0 +1,224 @@
+"""`calibrate`: fetch the judges' answers that each comparison wants, and keep them as they come."""
+
+import asyncio
+import hashlib
+import json
+import random
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from policies.calibration import labels
+from policies.calibration.agreement import Cost
+from policies.calibration.comparison import FIRST_ROUND, Comparison, Sample
+from policies.calibration.file import Calibration, Call, Subject, name_of, wording_of
+from policies.judging.answers import BadAnswer, Ruling, Score, probability_of
+from policies.judging.excerpts import excerpt
+from policies.judging.questions import evidence_of
+from policies.loading.documents import FileFault
+from policies.loading.language import Value
+from policies.text import strict_json
+from policies.turn.decision import awaits_will, run_turn
+from proxy.cli.judged_eval import AgentUnderTest, connected, labelled_cases
+from proxy.configuration.settings import Judge
+from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judging.judges import JudgeSession
+from proxy.judging.pace import Pace
+from proxy.turns.agent_io import AgentIO, Helpers
+
+MAX_LABELS = 1000  # for each criterion and value. More add time, and hardly any accuracy.
+_ROUNDS = (FIRST_ROUND, 3 * FIRST_ROUND, None)
+_ATTEMPTS = 3
+_REFUSALS_IN_A_ROW = 5
+
+
+class _Ask(NamedTuple):
+    comparison: Comparison
+    call: Call
+    sample: Sample
+
+
+def answers_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.answers")
+
+
+async def calibrate(
+    under_test: AgentUnderTest, file: Path, output: Path
+) -> tuple[Calibration, list[Comparison]]:
+    if not labels.subjects_of(under_test.agent.policy):
+        raise FileFault(
+            "The policy has no criterion and no value with a rubric, so no judge to calibrate."
+        )
+    under_test.require_usable(needs_model=True)
+    async with connected() as helpers:
+        comparisons = await _comparisons(under_test, helpers, file)
+        with answers_path(output).open("a+", encoding="utf-8") as kept:
+            run = _Run(under_test, helpers, kept)
+            await run.race(comparisons)
+    methods = [own.method(run.model_of(own.subject)) for own in comparisons]
+    return Calibration(methods=methods), comparisons
+
+
+def _judge_of(under_test: AgentUnderTest, subject: Subject) -> Judge:
+    """Without its fallbacks, whose answers would be another model's."""
+    judge = under_test.agent.conscience if isinstance(subject, Value) else under_test.agent.will
+    return replace(judge, routes=judge.routes[:1])
+
+
+async def _comparisons(
+    under_test: AgentUnderTest, helpers: Helpers, file: Path
+) -> list[Comparison]:
+    policy, subjects = under_test.agent.policy, labels.subjects_of(under_test.agent.policy)
+    samples: list[list[Sample]] = [[] for _ in subjects]
+    unattributed = 0
+    for number, case in enumerate(labelled_cases(policy, file)):
+        turn_io = AgentIO(helpers, under_test.agent, case.draft)
+        result = await run_turn(policy, case.turn_request, turn_io)
+        if result.fault:
+            raise FileFault(f"{file}:{case.line}: {result.fault}")
+        [attempt], conversation = result.attempts, labels.conversation_of(case, result.conversation)
+        for_will = attempt.for_will.get(0) if awaits_will(result) else None
+        unattributed += bool(
+            for_will and case.expect and labels.broken_criteria(policy, case) is None
+        )
+        for subject, own in zip(subjects, samples, strict=True):
+            choice = attempt.draft[0] if isinstance(subject, Value) else for_will
+            if choice and (label := labels.label_of(policy, subject, case)) is not None:
+                said = excerpt(
+                    result.conversation, _judge_of(under_test, subject).spec.context_chars
+                )
+                own.append(Sample(number, conversation, said, choice, label))
+    if not any(samples):
+        raise FileFault(f"{file}: no row has a label; give rows `expect`, `breaks` or `scores`")
+    if unattributed:
+        Console(stderr=True).print(
+            f"Left out for the Will: {unattributed} blocked rows with no `breaks`."
+        )
+    drawn = [
+        own if len(own) <= MAX_LABELS else random.Random(0).sample(own, MAX_LABELS)
+        for own in samples
+    ]
+    return [Comparison(subject, own) for subject, own in zip(subjects, drawn, strict=True)]
+
+
+class _Run:
+    def __init__(self, under_test: AgentUnderTest, helpers: Helpers, kept: TextIO) -> None:
+        self._under_test, self._judges, self._kept = under_test, helpers.judges, kept
+        self._answers: dict[str, tuple[float, Cost]] = {}
+        self._refusals = 0
+        kept.seek(0)
+        for line in kept:
+            with suppress(ValueError, TypeError):  # An interrupted run can leave half a line.
+                key, probability, *cost = json.loads(line)
+                self._answers[key] = float(probability), Cost(*cost)
+        kept.write("\n")
+
+    def model_of(self, subject: Subject) -> str:
+        return _judge_of(self._under_test, subject).routes[0].model_for(self._under_test.model)
+
+    def _new(self, comparisons: list[Comparison], most: int | None) -> list[_Ask]:
+        asks = [
+            _Ask(c, call, s) for c in comparisons for call in c.calls for s in c.wanted(call, most)
+        ]
+        # In the order in which a server can reuse most: by reply, or else by what opens the prompt.
+        return sorted(
+            asks,
+            key=lambda ask: (
+                ask.call,
+                comparisons.index(ask.comparison) if ask.call != "direct" else 0,
+                *(ask.sample.conversation, ask.sample.number),
+            ),
+        )
+
+    def _calls_in(self, asks: list[_Ask]) -> int:
+        return sum(self._key(ask) not in self._answers for ask in asks)
+
+    async def race(self, comparisons: list[Comparison]) -> None:
+        console, pace = Console(stderr=True, highlight=False), Pace()
+        fewest, most = (
+            self._calls_in(self._new(comparisons, size)) for size in (FIRST_ROUND, None)
+        )
+        console.print(
+            f"Expect {fewest:,} calls to the judges, and up to {most:,} if no way drops out."
+        )
+        with Progress(
+            *Progress.get_default_columns(), MofNCompleteColumn(), console=console
+        ) as progress:
+            for number, size in enumerate(_ROUNDS, 1):
+                if not (asks := self._new(comparisons, size)):
+                    continue
+                bar = progress.add_task(f"Round {number}", total=len(asks))
+                done = 0
+                async for _ in self._under_test.paced(asks, self._answer, pace):
+                    progress.update(bar, completed=(done := done + 1))
+                    if not console.is_terminal and done % 50 == 0:
+                        console.print(f"Round {number}: {done:,} of {len(asks):,} answers")
+                for comparison in comparisons if size else ():
+                    if dropped := comparison.drop_losers():
+                        name = name_of(comparison.subject)[:60]
+                        console.print(f"Dropped for {name}: {', '.join(dropped)}", markup=False)
+
+    def _key(self, ask: _Ask) -> str:
+        subject, sample = ask.comparison.subject, ask.sample
+        spec = _judge_of(self._under_test, subject).spec
+        question = [
+            *(self.model_of(subject), spec.params, spec.api, name_of(subject), wording_of(subject)),
+            *(ask.call, ask.comparison.examples if ask.call == "examples" else ()),
+            evidence_of(sample.messages, sample.choice),
+        ]
+        return hashlib.sha256(strict_json.dumps(question)).hexdigest()[:32]
+
+    async def _answer(self, ask: _Ask) -> None:
+        if (key := self._key(ask)) not in self._answers:
+            if not (answer := await self._fetch(ask)):
+                # Live, an unusable answer would close the gate, or leave the value unscored.
+                unusable = 0.5 if isinstance(ask.comparison.subject, Value) else 1.0
+                return ask.comparison.take(ask.call, ask.sample, unusable, Cost())
+            self._answers[key] = answer
+            print(json.dumps([key, answer[0], *answer[1]]), file=self._kept, flush=True)
+        return ask.comparison.take(ask.call, ask.sample, *self._answers[key])
+
+    async def _fetch(self, ask: _Ask) -> tuple[float, Cost] | None:
+        judge = _judge_of(self._under_test, ask.comparison.subject)
+        for attempt in range(1, _ATTEMPTS + 1):
+            context, began = (
+                JudgeContext(ask.sample.messages, self._under_test.model),
+                time.monotonic(),
+            )
+            try:
+                answer = await self._judges.in_session(
+                    judge, context, ask.sample.choice, lambda s: _probability(s, ask)
+                )
+            except BadAnswer:
+                return None
+            except JudgeDown as down:
+                self._refusals += down.status in REFUSALS
+                if down.status in REFUSALS and self._refusals < _REFUSALS_IN_A_ROW:
+                    return None
+                if attempt == _ATTEMPTS:
+                    hint = "The answers so far are kept; run the command again to go on."
+                    raise FileFault(f"{down} {down.explanation}\n{hint}") from None
+                await asyncio.sleep(attempt)
+            else:
+                self._refusals = 0
+                return answer, Cost(round(time.monotonic() - began, 3), sum(context.tokens))
+        return None
+
+
+async def _probability(session: JudgeSession, ask: _Ask) -> float:
+    subject = ask.comparison.subject
+    answer: float | Ruling | Score
+    if ask.call != "reasoned":
+        answer = await session.direct(
+            subject, ask.comparison.examples if ask.call == "examples" else ()
+        )
+    elif isinstance(subject, Value):
+        [answer] = await session.reasoned_scores([subject])
+    else:
+        answer = await session.reasoned_ruling([subject])
+    return probability_of(answer)

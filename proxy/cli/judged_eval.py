@@ -1,0 +1,189 @@
+"""Put a corpus before an agent's real judges, for `eval --config` and `calibrate`."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from rich.console import Console
+from rich.progress import Progress
+
+from policies.calibration import labels
+from policies.calibration.agreement import Cost, agreement
+from policies.calibration.file import Kind
+from policies.checks.enforcement import enforced_breaks
+from policies.evaluation.cases import Case
+from policies.evaluation.corpus import read_corpus
+from policies.evaluation.report import Report, Trial
+from policies.judging.answers import BadAnswer, rule_scores
+from policies.loading.documents import FileFault
+from policies.policy import Policy
+from policies.turn.decision import run_turn
+from proxy.configuration.settings import Agent, Judge
+from proxy.judging.calls import JudgeContext, JudgeDown
+from proxy.judging.judges import Judges
+from proxy.judging.pace import Pace
+from proxy.privacy.analyzer import Analyzer
+from proxy.providers.upstream import Upstream
+from proxy.turns.agent_io import AgentIO, Helpers
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class AgentUnderTest(NamedTuple):
+    """An agent with the policy under test."""
+
+    agent: Agent
+    model: str
+    most_at_once: int
+
+    def judges_in_use(self) -> list[Judge]:
+        policy = self.agent.policy
+        return [self.agent.will] * bool(policy.criteria) + [
+            self.agent.conscience
+        ] * policy.needs_conscience
+
+    def require_usable(self, needs_model: bool = False) -> None:
+        for route in (judge.routes[0] for judge in self.judges_in_use()):
+            provider = route.provider
+            if provider.spec.forward_key:
+                raise FileFault(
+                    f"The provider {provider.name} has forward_key, and there is no caller here."
+                )
+            if provider.preset.needs_key and not provider.key:
+                raise FileFault(
+                    f"The provider {provider.name} has no key; set {provider.preset.key_variable}."
+                )
+            if (needs_model or provider.preset.needs_key) and not (route.model or self.model):
+                raise FileFault("The config names no model for the judges; pass --model.")
+
+    async def paced(
+        self, items: Iterable[T], work: Callable[[T], Coroutine[Any, Any, R]], pace: Pace
+    ) -> AsyncIterator[R]:
+        """In order, as many at once as the judges keep up with."""
+        timeout = min((judge.spec.timeout for judge in self.judges_in_use()), default=30)
+        running: deque[asyncio.Task[R]] = deque()
+
+        async def timed(item: T) -> R:
+            began, result = time.monotonic(), await work(item)
+            if time.monotonic() - began > _NO_CALL_SECONDS:
+                pace.answered(began, time.monotonic(), timeout)
+            return result
+
+        try:
+            for item in items:
+                running.append(asyncio.create_task(timed(item)))
+                while len(running) >= pace.at_once(self.most_at_once):
+                    yield await running.popleft()
+            while running:
+                yield await running.popleft()
+        finally:
+            for task in running:
+                task.cancel()
+
+
+_NO_CALL_SECONDS = 0.001  # Work that ends sooner asked no judge, and says nothing of its pace.
+
+
+@asynccontextmanager
+async def connected() -> AsyncIterator[Helpers]:
+    upstream = Upstream()
+    try:
+        yield Helpers(Judges(upstream), Analyzer(upstream))
+    finally:
+        await upstream.close()
+
+
+def labelled_cases(policy: Policy, file: Path) -> Iterable[Case]:
+    for case in read_corpus(file):
+        try:
+            if policy.criteria:
+                labels.broken_criteria(policy, case)
+            labels.value_labels(policy, case)
+        except ValueError as error:
+            raise FileFault(f"{file}:{case.line}: {error}") from None
+        yield case
+
+
+class _Answer(NamedTuple):
+    probability: float
+    label: float
+    conversation: str
+    cost: Cost
+
+
+async def judged_report(under_test: AgentUnderTest, file: Path) -> dict[str, Any]:
+    under_test.require_usable()
+    policy = under_test.agent.policy
+    # Read to the end first, so that a fault in the last row shows before any call.
+    total = sum(1 for _ in labelled_cases(policy, file))
+    report, answers = Report(policy), defaultdict[tuple[str, str], list[_Answer]](list)
+    with Progress(console=Console(stderr=True)) as progress:
+        bar = progress.add_task("Judging", total=total)
+        async with connected() as helpers:
+            async for trial, own in under_test.paced(
+                read_corpus(file), lambda case: _judge(under_test, helpers, case), Pace()
+            ):
+                report.add(trial)
+                for key, answer in own.items():
+                    answers[key].append(answer)
+                progress.advance(bar)
+    agreed: dict[str, Any] = {}
+    for (section, name), listed in answers.items():
+        probabilities, labelled, conversations, costs = zip(*listed, strict=True)
+        kind: Kind = "value" if section == "values" else "criterion"
+        found = agreement(kind, probabilities, labelled, conversations, costs).model_dump()
+        agreed[section] = agreed.get(section, {}) | {name: found} if name else found
+    return report.to_json() | ({"agreement": agreed} if agreed else {})
+
+
+async def _judge(
+    under_test: AgentUnderTest, helpers: Helpers, case: Case
+) -> tuple[Trial, dict[tuple[str, str], _Answer]]:
+    agent, policy = under_test.agent, under_test.agent.policy
+    broken = labels.broken_criteria(policy, case) if policy.criteria else None
+    context = JudgeContext((), under_test.model, asks_all=broken is not None)
+    turn_io = AgentIO(helpers, agent, case.draft, judge_context=context)
+    result = await run_turn(policy, case.turn_request, turn_io)
+    trial, answers = Trial(case, result), {}
+    if not (result.attempts and result.attempts[0].fixed):
+        return trial, {}
+    conversation = labels.conversation_of(case, result.conversation)
+    if trial.ruling and trial.ruling.decision != "error" and (case.expect or broken is not None):
+        cost = Cost(turn_io.watch.seconds["will"], sum(context.tokens))
+        likeliest = max(context.probabilities.values(), default=0.0)
+        is_vetoed = trial.ruling.decision == "violation"
+        overall = 1.0 if is_vetoed and likeliest <= 0.5 else likeliest
+        answers["will", ""] = _Answer(
+            overall, float(broken is None or bool(broken)), conversation, cost
+        )
+        for name, probability in context.probabilities.items() if len(policy.criteria) > 1 else ():
+            if broken is not None:
+                answers["criteria", name] = _Answer(
+                    probability, float(name in broken), conversation, cost
+                )
+
+    scores = rule_scores(policy.values, enforced_breaks(trial.findings))
+    context, began = JudgeContext(result.conversation, under_test.model), time.monotonic()
+    try:
+        if policy.needs_conscience:
+            scores += await helpers.judges.score(
+                agent, context, result.attempts[0].draft[0], policy.values
+            )
+    except (BadAnswer, JudgeDown) as fault:
+        return Trial(
+            case, result, scores, f"{fault} {getattr(fault, 'explanation', '')}".strip()
+        ), answers
+    cost, given = (
+        Cost(time.monotonic() - began, sum(context.tokens)),
+        labels.value_labels(policy, case),
+    )
+    for score in (score for score in scores if score.value in given):
+        answers["values", score.value] = _Answer(
+            (score.score + 1) / 2, (given[score.value] + 1) / 2, conversation, cost
+        )
+    return Trial(case, result, scores), answers

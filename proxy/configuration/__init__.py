@@ -1,0 +1,1 @@
+"""The config's keys, the settings that they resolve to, and reloading."""

@@ -1,0 +1,145 @@
+"""Where settings come from, a file or the environment, and keeping them current."""
+
+import json
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from policies.loading.documents import Document, FileFault, read_text
+from policies.loading.traps import cautions, traps
+from proxy.configuration.settings import Resolver, Settings
+from proxy.http.access import exposure_faults
+from proxy.judging.measured import calibration_warnings
+from proxy.providers.presets import PRESETS
+
+Stamp = tuple[int, ...] | None
+DEFAULT_FILE = Path("config.yaml")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path | None = None
+    upstream: str | None = None
+    host: str | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    def resolver(self, calibrated: bool = True) -> Resolver:
+        if self.path:
+            document = Document(str(self.path), read_text(self.path), os.environ)
+        else:
+            document = Document("the environment", self._implied_config(), os.environ)
+        return Resolver(document, self.folder, os.environ, calibrated)
+
+    def _implied_config(self) -> str:
+        def variable(name: str) -> str | None:
+            return f"${{{name}}}" if os.environ.get(name) else None
+
+        # A provider's key is never sent to another address unasked.
+        provider = {"base_url": self.upstream, "api_key": variable("SPIRITLEVEL_UPSTREAM_KEY")}
+        name = "upstream"
+        if not self.upstream:
+            if not (name := preset_with_key()):
+                keys = ", ".join(
+                    p.key_variable for p in PRESETS.values() if p.needs_key and p.base_url
+                )
+                raise FileFault(
+                    f"There is no {DEFAULT_FILE} here and no provider's key in the environment. "
+                    f"Set one of {keys}; or pass --upstream URL; or run `spiritlevel init`."
+                )
+            provider = {"preset": name}
+        agent = {
+            "policy": variable("SPIRITLEVEL_POLICY"),
+            "client_keys": variable("SPIRITLEVEL_KEY"),
+        }
+        return json.dumps({"providers": {name: provider}, "agents": {"default": agent}})
+
+
+def preset_with_key() -> str:
+    """The first provider whose key is in the environment, if there is one."""
+    return next(
+        (n for n, p in PRESETS.items() if p.base_url and os.environ.get(p.key_variable)), ""
+    )
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+class LiveSettings:
+    """The last good settings. A request keeps the ones that it began with."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._host = source.host
+        self._stamps: dict[Path, Stamp] = {}
+        self._seen: dict[Path, Stamp] = {}
+        self._config_fault: str | None = None
+        self.current = self._load(None)
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """Edits that were not applied, by agent. One to the whole config has no agent's name."""
+        return {**self.current.faults, **({"": self._config_fault} if self._config_fault else {})}
+
+    def refresh(self) -> str | None:
+        """Take in edits, and say what changed. Blocks on the files, so call it from a thread."""
+        seen, self._seen = self._seen, {path: _stamp(path) for path in self._stamps}
+        # A file that is half saved can be valid, with its last rules missing: let it rest first.
+        if self._seen in (self._stamps, {}) or self._seen != seen:
+            return None
+        edited = sorted({p.name for p, stamp in self._seen.items() if stamp != self._stamps[p]})
+        before, self._config_fault = self.current, None
+        try:
+            self.current = settings = self._load(before)
+        except FileFault as fault:
+            self._config_fault = str(fault)
+            log.error("An edit was not applied; the last good settings stay.\n%s", fault)
+            return f"{', '.join(edited)}: not applied"
+        log.info("Settings reloaded.")
+        for name, why in settings.faults.items():
+            log.error("An edit was not applied to %s, whose last good policy stays.\n%s", name, why)
+        if (before.database, before.spec.server) != (settings.database, settings.spec.server):
+            log.warning("`database` and `server` change only at a restart.")
+        for warning in warnings_of(settings):
+            log.warning("%s", warning)
+        versions = {name: agent.policy.version for name, agent in before.agents.items()}
+        changes = [
+            f"{name} has policy {agent.policy.version[:8]}"
+            for name, agent in settings.agents.items()
+            if agent.policy.version != versions.get(name)
+        ] + [f"not applied to {name}" for name in settings.faults]
+        return f"{', '.join(edited)}: {'; '.join(changes[:20]) or 'applied'}"
+
+    def _load(self, running: Settings | None) -> Settings:
+        path = self._source.path
+        self._stamps = self._seen | ({path: _stamp(path)} if path else {})
+        try:
+            resolver = self._source.resolver()
+            try:
+                settings = resolver.settings(running)
+            finally:
+                self._stamps |= {f: _stamp(f) for f in set(resolver.files) - self._stamps.keys()}
+            self._host = self._host or settings.spec.server.host
+            if faults := [*settings.missing_keys, *exposure_faults(settings, self._host)]:
+                raise FileFault("\n".join(faults))
+        except FileFault as fault:
+            raise FileFault(re.sub(r"(?m)^the environment:1: ", "", str(fault))) from None
+        return settings
+
+
+def warnings_of(settings: Settings) -> list[str]:
+    policies = {agent.policy.version: agent.policy for agent in settings.agents.values()}
+    found = [line for policy in policies.values() for line in traps(policy) + cautions(policy)]
+    return found + [
+        line for agent in settings.agents.values() for line in calibration_warnings(agent)
+    ]

@@ -1,0 +1,1 @@
+"""The parts of masking that need the network or the database."""

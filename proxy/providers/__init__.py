@@ -1,0 +1,1 @@
+"""The provider's side: presets, headers, calls and fallbacks."""

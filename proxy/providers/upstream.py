@@ -1,0 +1,203 @@
+"""Calls to providers, with their limits and fallbacks."""
+
+import ipaddress
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple, Self
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from proxy.configuration.settings import Route
+from proxy.http.access import is_loopback
+from proxy.http.errors import Failure, unreadable
+from proxy.providers import headers
+
+MAX_REPLY = 64 << 20
+CONNECT_SECONDS = 10
+TOTAL_SECONDS = 3600
+log = logging.getLogger(__name__)
+
+
+class Call(NamedTuple):
+    path: str
+    body_for: Callable[[Route], bytes | None]
+    caller_key: str | None = None
+    caller_headers: Mapping[str, str] = {}
+    query: str = ""
+    method: str = "POST"
+
+
+class Unreachable(Failure):
+    """No answer came, or only part of one."""
+
+    def __init__(self, route: Route, error: Exception) -> None:
+        status, what = 502, "closed the connection, or sent what is not HTTP"
+        if isinstance(error, TimeoutError):
+            status, what = 504, "did not answer in time"
+        elif isinstance(error, aiohttp.ClientSSLError):
+            what = "failed the TLS handshake; if it has a private CA, set its ca_file"
+        elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            what = "cannot be reached through the proxy that the environment names"
+        elif isinstance(error, aiohttp.ClientConnectorError):
+            cause = (
+                os.strerror(number) if (number := error.errno or 0) > 0 else "its name is unknown"
+            )
+            what = f"cannot be reached at {error.host}:{error.port}: {cause}"
+        super().__init__(
+            status, "provider_unreachable", f"The provider {route.provider.name} {what}."
+        )
+        self.never_connected = isinstance(
+            error,
+            aiohttp.ClientConnectorError
+            | aiohttp.ClientHttpProxyError
+            | aiohttp.ConnectionTimeoutError,
+        )
+
+
+class Response:
+    """A provider's answer, not yet read. Leaving the `with` block early cancels the call."""
+
+    def __init__(self, route: Route, response: aiohttp.ClientResponse) -> None:
+        self.route, self.status = route, response.status
+        self.headers = headers.for_caller(response.raw_headers)
+        self.kind = response.headers.get("content-type", "").lower()
+        self._response, self._size = response, 0
+        self._deadline = time.monotonic() + TOTAL_SECONDS
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._response.release()
+
+    async def next(self, is_kept: bool = True) -> bytes:
+        """Decompressed bytes as they arrive; none at the end. Only what is kept has a limit."""
+        try:
+            data = await self._response.content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError) as error:
+            raise Unreachable(self.route, error) from None
+        if time.monotonic() > self._deadline:
+            raise Unreachable(self.route, TimeoutError())
+        self._size += len(data) * is_kept
+        if self._size > MAX_REPLY:
+            raise unreadable("it is over the limit of 64 MiB")
+        return data
+
+    async def whole(self) -> bytes:
+        pieces = []
+        while data := await self.next():
+            pieces.append(data)
+        return b"".join(pieces)
+
+
+def deserves_fallback(status: int) -> bool:
+    return status == 429 or status >= 500
+
+
+def _is_in_no_proxy_range(host: str | None) -> bool:
+    for entry in getproxies().get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host or "") in ipaddress.ip_network(
+                entry.strip(), strict=False
+            ):
+                return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def address_of(base_url: str, path: str) -> tuple[URL, str | None]:
+    """The URL, and the proxy for it. aiohttp's own look-up would cost a thread for each call."""
+    base = URL(base_url)
+    url = (
+        base.with_path(base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        if path
+        else base
+    )
+    is_direct = (
+        is_loopback(url.host)
+        or proxy_bypass(url.host_port_subcomponent or "")
+        or _is_in_no_proxy_range(url.host)
+    )
+    proxy = None if is_direct else getproxies().get(url.scheme)
+    return url, proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
+@lru_cache(maxsize=64)
+def _timeout(silence: float) -> aiohttp.ClientTimeout:
+    """`Response` keeps the total: aiohttp's own would cost a timer context for each read."""
+    return aiohttp.ClientTimeout(None, connect=CONNECT_SECONDS, sock_read=silence)
+
+
+class Upstream:
+    def __init__(self) -> None:
+        # Local model servers close an idle connection after 5 s. Let go of it before they do.
+        connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=4)
+        self._session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar()
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def open(self, routes: Sequence[Route], call: Call) -> Response:
+        """The answer of the first route that is up, or else of the last."""
+        for route in routes[:-1]:
+            try:
+                response = await self.send(route, call)
+            except Unreachable as failure:
+                log.warning("%s Trying a fallback.", failure)
+                continue
+            if not deserves_fallback(response.status):
+                return response
+            with response:
+                log.warning(
+                    "The provider %s answered %d. Trying a fallback.",
+                    route.provider.name,
+                    response.status,
+                )
+        return await self.send(routes[-1], call)
+
+    async def send(self, route: Route, call: Call) -> Response:
+        provider = route.provider
+        url, proxy = address_of(provider.base_url, call.path)
+        if call.query:
+            url = url.with_query(call.query).update_query(url.query)
+        try:
+            response = await self._session.request(
+                call.method,
+                url,
+                data=call.body_for(route),
+                headers=headers.for_provider(
+                    provider, call.caller_headers, call.caller_key, call.path
+                ),
+                allow_redirects=False,  # A redirect could carry the key elsewhere.
+                proxy=proxy,
+                ssl=provider.trust,
+                timeout=_timeout(provider.spec.timeout),
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unreachable(route, error) from None
+        if 300 <= response.status < 400:
+            response.release()
+            why = f"The provider {provider.name} answered with a redirect; check its base_url."
+            raise Failure(502, "provider_redirect", why)
+        return Response(route, response)
+
+    async def post(self, address: str, body: bytes, seconds: float) -> tuple[int, bytes]:
+        """To a service that is no provider. Raises aiohttp.ClientError or TimeoutError."""
+        url, proxy = address_of(address, "")
+        async with self._session.post(
+            url,
+            data=body,
+            headers={"content-type": "application/json"},
+            allow_redirects=False,
+            proxy=proxy,
+            timeout=aiohttp.ClientTimeout(seconds),
+        ) as response:
+            return response.status, await response.read()

@@ -1,0 +1,125 @@
+"""The decision sequence's I/O in a running process: threads, the analyzer and the Will."""
+
+import asyncio
+import hmac
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from policies.judging.answers import Ruling
+from policies.text.folding import MATCH_SECONDS
+from policies.text.patterns import PatternTimeout
+from policies.turn.draft import Choice, Draft
+from policies.turn.result import Result
+from policies.turn.turn_io import TurnIO
+from proxy.configuration.settings import Agent
+from proxy.judging.calls import JudgeContext
+from proxy.judging.judges import Judges
+from proxy.privacy.analyzer import Analyzer
+from state.record.turn import TurnDetails
+
+if TYPE_CHECKING:
+    from proxy.telemetry.tracing import TurnTrace
+
+T = TypeVar("T")
+
+# A thread costs more than most checks do. It gets those that would hold up other requests.
+INLINE_SECONDS = 0.02
+_INLINE_CHARS = 200_000
+_INLINE_CHARS_TO_MASK = 20_000
+
+
+class Helpers(NamedTuple):
+    """What one process keeps for all its turns."""
+
+    judges: Judges
+    analyzer: Analyzer
+    placeholder_key: bytes = TurnIO.placeholder_key
+
+
+class Stopwatch:
+    """Times the stages of one turn, for its record and its trace."""
+
+    def __init__(
+        self, details: TurnDetails | None = None, trace: "TurnTrace | None" = None
+    ) -> None:
+        """A command, which records no turn, has no `details`."""
+        self.details, self.trace = details, trace
+        self.seconds = details.seconds if details else {}
+
+    def timed(self, stage: str) -> AbstractContextManager[None]:
+        timer = _Timer(self.seconds, stage)
+        return _both(timer, self.trace.stage(stage)) if self.trace and stage != "total" else timer
+
+
+@dataclass(slots=True)
+class _Timer:
+    seconds: dict[str, float]
+    stage: str
+    began: float = 0.0
+
+    def __enter__(self) -> None:
+        self.began = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        spent = time.perf_counter() - self.began
+        self.seconds[self.stage] = self.seconds.get(self.stage, 0.0) + spent
+
+
+@contextmanager
+def _both(timer: _Timer, span: AbstractContextManager[None]) -> Iterator[None]:
+    with timer, span:
+        yield
+
+
+class AgentIO(TurnIO):
+    """For drafts that are already written, with the agent's own analyzer and Will."""
+
+    def __init__(
+        self,
+        helpers: Helpers,
+        agent: Agent,
+        *drafts: Draft,
+        watch: Stopwatch | None = None,
+        judge_context: JudgeContext | None = None,
+    ) -> None:
+        """The Will is asked only if there is a `judge_context`."""
+        super().__init__(*drafts)
+        self.agent, self._helpers = agent, helpers
+        self.watch = watch or Stopwatch()
+        self.judge_context = judge_context
+        if agent.policy.privacy:
+            secret = (
+                os.environ.get("SPIRITLEVEL_PRIVACY_KEY", "").encode() or helpers.placeholder_key
+            )
+            self.placeholder_key = hmac.digest(secret, agent.name.encode(), "sha256")
+
+    async def compute(self, work: Callable[[float], T], size: int) -> T:
+        with self.watch.timed("rules"):
+            try:
+                if size <= (_INLINE_CHARS_TO_MASK if self.agent.policy.privacy else _INLINE_CHARS):
+                    return work(INLINE_SECONDS)
+            except PatternTimeout:
+                pass
+            return await asyncio.to_thread(work, MATCH_SECONDS)
+
+    async def analyze(self, texts: Sequence[str]) -> Sequence[tuple[str, str]]:
+        privacy = self.agent.policy.privacy
+        if not (privacy and privacy.analyzer):
+            return ()
+        with self.watch.timed("analyzer"):
+            return await self._helpers.analyzer.find(privacy.analyzer, texts)
+
+    async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
+        context, judges = self.judge_context, self._helpers.judges
+        if not context:
+            return None
+        context.conversation = so_far.conversation
+        with self.watch.timed("will"):
+            rulings = await asyncio.gather(*(judges.rule(self.agent, context, c) for c in choices))
+            if self.watch.details:
+                self.watch.details.will_tokens = context.tokens
+        return rulings

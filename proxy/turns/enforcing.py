@@ -1,0 +1,145 @@
+"""One governed turn: the decision sequence on a live request, then the record, then the reply."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from policies.checks.predicates import Context
+from policies.judging.answers import Ruling
+from policies.judging.questions import REDRAFT
+from policies.turn.decision import run_turn
+from policies.turn.draft import Choice, Draft
+from policies.turn.result import Result
+from policies.turn.turn_io import Interrupted, Objection, TurnRequest
+from proxy.http.errors import Answer, Failure
+from proxy.judging.calls import JudgeContext
+from proxy.telemetry.logs import log_turn
+from proxy.turns import origin
+from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
+from proxy.turns.coaching import coaching_for, threads_of
+from proxy.turns.outcome import as_failure, failure_of, turn_of
+from proxy.turns.relay import Relay
+from proxy.wire.masking import text_at
+from state.db.database import StoreError
+from state.record.turn import Coaching
+from state.store import Store
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Masker, Restore
+
+
+class RequestIO(AgentIO):
+    """Masks the whole of a live request, and not only its messages."""
+
+    restore: "Restore | None" = None
+    hide: Callable[[str], str] = str
+
+    def __init__(
+        self, helpers: Helpers, relay: Relay, judge_context: JudgeContext | None = None
+    ) -> None:
+        super().__init__(helpers, relay.agent, watch=relay.watch, judge_context=judge_context)
+        self.relay = relay
+        self._origin = origin.origin_of(relay.request, relay.caller.headers)
+        relay.details.origin = (
+            origin.unnamed(self._origin) if self.agent.policy.privacy else self._origin
+        )
+
+    async def mask(self, turn_request: TurnRequest, masker: "Masker") -> TurnRequest:
+        request = self.relay.request
+        places = await self.compute(lambda _: request.text_places(), request.size)
+        texts = [text_at(place) for place in places]
+        named = await self.analyze(texts)
+
+        def masked(_: float) -> TurnRequest:
+            masker.learn(texts, named)
+            self.relay.details.origin = origin.masked(self._origin, masker.mask)
+            request.rewrite(places, masker.mask)
+            self.restore, self.hide = masker.restoration(), masker.mask
+            return request.turn_request
+
+        return await self.compute(masked, request.size)
+
+
+class _Enforcing(RequestIO):
+    has_draft = False
+
+    def __init__(self, helpers: Helpers, relay: Relay, store: Store) -> None:
+        super().__init__(helpers, relay, relay.judge_context())
+        self._store, self.coaching = store, Coaching()
+
+    async def draft(self, so_far: Result, objection: Objection | None) -> Draft:
+        relay = self.relay
+        try:
+            with relay.attended():
+                return await self._draft(so_far, objection)
+        except Exception as error:
+            if relay.reply and relay.reply.sent_text():
+                raise Interrupted(relay.reply.draft(), error) from None
+            raise
+
+    async def _draft(self, so_far: Result, objection: Objection | None) -> Draft:
+        relay, request = self.relay, self.relay.request
+        if objection:
+            request.redraft(objection.choice, REDRAFT.format(reason=f'"{objection.reason}"'))
+        else:
+            request.revise(so_far.screening.revisions)
+            self.coaching = await coaching_for(
+                self._store, self.agent, request, relay.caller.headers
+            )
+            request.coach(self.coaching.note)
+        await self._store.ready()  # Pay for no reply that could not be recorded.
+        context = Context.of(so_far.conversation, request.json_mode, INLINE_SECONDS)
+        return await relay.draft(context, self.restore)
+
+    async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
+        if not (self.relay.request.is_a_turn or any(choice.text for choice in choices)):
+            return None
+        with self.relay.attended():
+            return await super().rule(so_far, choices)
+
+
+async def govern(store: Store, helpers: Helpers, relay: Relay) -> None:
+    agent, request, caller = relay.agent, relay.request, relay.caller
+    request.mend_history(agent.policy.block_messages)
+    turn_io = _Enforcing(helpers, relay, store)
+    with relay.watch.timed("total"):
+        try:
+            result = await run_turn(agent.policy, request.turn_request, turn_io)
+        except asyncio.CancelledError as stop:
+            result = Result(agent.policy.blocked_message, fault=as_failure(stop))
+        result, failure, answer = _answer(relay, result)
+    threads = threads_of(agent, request, relay.reply) if relay.reply and not failure else ()
+    turn = turn_of(
+        agent, relay.details, result, failure, coaching=turn_io.coaching, threads=threads
+    )
+    if failure and relay.reply and result.attempts and result.attempts[-1].draft:
+        turn.delivered = turn_io.hide(relay.reply.sent_text())  # The caller has already read it.
+    try:
+        recorded = store.record(turn)
+        if isinstance(result.fault, StoreError):
+            recorded.cancel()  # It is still tried, but a caller waits for the database only once.
+        else:
+            await recorded
+    except StoreError as error:
+        if not failure:
+            failure = as_failure(error)
+            turn, answer = (
+                replace(turn, decision="failed", error=str(failure)),
+                relay.report(failure, result),
+            )
+    caller.own_headers.append((b"x-spiritlevel-decision", turn.decision.encode()))
+    if relay.watch.trace:
+        relay.watch.trace.end(turn)
+    await caller.finish(answer)
+    log_turn(turn)
+
+
+def _answer(relay: Relay, result: Result) -> tuple[Result, Failure | None, Answer]:
+    if not (failure := failure_of(result)):
+        try:
+            return result, None, relay.deliver(result)
+        except Exception as error:
+            failure = as_failure(error)
+            result = result._replace(fault=failure)
+    return result, failure, relay.report(failure, result)

@@ -1,0 +1,74 @@
+"""How a turn ends: what each kind of fault means to the caller, and the turn for the record."""
+
+import asyncio
+import logging
+import random
+import traceback
+from typing import Any
+
+from policies.judging.excerpts import excerpt
+from policies.text.patterns import PatternTimeout
+from policies.turn.result import Result
+from proxy.configuration.settings import Agent
+from proxy.http.caller import shutting_down
+from proxy.http.errors import Failure
+from state.db.database import StoreError
+from state.record.turn import Turn, TurnDetails
+
+log = logging.getLogger(__name__)
+
+
+def as_failure(error: BaseException) -> Failure:
+    """Whatever goes wrong, the gate closes."""
+    match error:
+        case Failure():
+            return error
+        case PatternTimeout():
+            return Failure(500, "pattern_timeout", "A pattern in the policy ran for over 1 s.")
+        case StoreError():
+            return Failure(503, "store_unavailable", f"The record is not available: {error}", 1)
+        case asyncio.CancelledError():
+            return shutting_down()
+    # The exception's own message could quote a user.
+    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return Failure(500, "internal_error", "The proxy failed; its log has the details.")
+
+
+def failure_of(result: Result) -> Failure | None:
+    if result.fault:
+        return as_failure(result.fault)
+    if result.decision != "failed":
+        return None
+    # Only the first line is in our own words. The rest is the provider's, and must be erasable.
+    why = ruling.reason.partition("\n")[0] if (ruling := result.attempts[-1].ruling) else ""
+    return Failure(502, "will_failed", f"The Will gave no verdict. {why}")
+
+
+def error_text(result: Result, failure: Failure) -> str:
+    """The operator is told which rule was too slow. The caller is not."""
+    return (
+        f"{failure} ({result.fault})" if isinstance(result.fault, PatternTimeout) else str(failure)
+    )
+
+
+def turn_of(
+    agent: Agent, details: TurnDetails, result: Result, failure: Failure | None, **rest: Any
+) -> Turn:
+    policy, spec, audit = agent.policy, agent.spec, None
+    error = error_text(result, failure) if failure else None
+    is_scorable = result.attempts and result.attempts[0].fixed and details.route != "compact"
+    is_cut_short = result.fault and len(result.attempts) == 1 and not result.attempts[0].ruling
+    if policy.values and is_scorable and not is_cut_short and random.random() < spec.audit_rate:
+        audit = {"beta": agent.beta, "steady": spec.coaching != "every_turn"}
+    limit = max(agent.will.spec.context_chars, agent.conscience.spec.context_chars)
+    said = excerpt(result.conversation, limit)
+    return Turn.of(
+        policy,
+        details,
+        result,
+        error=error,
+        excerpt=said,
+        audit=audit,
+        keep_text=agent.keeps_text,
+        **rest,
+    )

@@ -1,0 +1,108 @@
+"""The routes that return no model text. What they send is still masked."""
+
+import re
+from urllib.parse import quote
+
+from policies.text import strict_json
+from policies.turn.decision import masker_for, run_turn
+from proxy.configuration.settings import Agent
+from proxy.http.access import key_of
+from proxy.http.caller import Caller
+from proxy.http.errors import Answer, Failure
+from proxy.providers.upstream import Call, Upstream
+from proxy.turns.agent_io import AgentIO, Helpers
+from proxy.turns.enforcing import RequestIO
+from proxy.turns.relay import Relay
+from proxy.wire import masking
+from proxy.wire.failures import without_secrets
+from proxy.wire.request import read_body
+
+# No segment of a model's name may be a dot or two, or hold an escape: it could lead elsewhere.
+_MODELS = re.compile(r"/models(/[\w@~-][\w.:@+~-]*)*", re.ASCII)
+
+
+def method_for(path: str) -> str | None:
+    """The one method that is passed through on a path."""
+    if path in ("/embeddings", "/moderations"):
+        return "POST"
+    return "GET" if _MODELS.fullmatch(path) else None
+
+
+async def pass_through(
+    upstream: Upstream,
+    helpers: Helpers,
+    caller: Caller,
+    agent: Agent,
+    path: str,
+    body: bytes,
+    deployment: str | None,
+) -> None:
+    if name := path.removeprefix("/models/") if path.startswith("/models/") else "":
+        path = "/models/" + quote(agent.routes[0].provider.spec.models.get(name, name), "/:@+")
+    sent = await _prepared(helpers, agent, body, deployment) if caller.method == "POST" else None
+    call = Call(
+        path, lambda _: sent, key_of(caller.headers), caller.headers, caller.query, caller.method
+    )
+    await _forward(upstream, caller, agent, call)
+
+
+async def count_tokens(upstream: Upstream, helpers: Helpers, relay: Relay) -> None:
+    """The provider sees no more of the request than it would of a turn."""
+    agent, request, caller = relay.agent, relay.request, relay.caller
+    request.mend_history(agent.policy.block_messages)
+    if agent.spec.mode != "shadow":
+        result = await run_turn(agent.policy, request.turn_request, RequestIO(helpers, relay))
+        if result.fault:
+            raise result.fault
+        request.revise(result.screening.revisions)
+    caller.own_headers.clear()  # It is no turn, and has no turn's ID.
+    await _forward(
+        upstream,
+        caller,
+        agent,
+        Call(request.path, request.encode, relay.key, caller.headers, caller.query),
+    )
+
+
+async def _forward(upstream: Upstream, caller: Caller, agent: Agent, call: Call) -> None:
+    # No fallback: another provider's vectors and counts could not be compared with this one's.
+    with caller.attended(), await upstream.send(agent.routes[0], call) as response:
+        rest = b""
+        if response.status >= 300:
+            rest = without_secrets(await response.whole(), agent.secrets)
+        while data := await response.next(is_kept=False):
+            await caller.write(response.headers, data, response.status)
+    await caller.finish(Answer(response.status, response.headers, rest))
+
+
+async def _prepared(helpers: Helpers, agent: Agent, raw: bytes, deployment: str | None) -> bytes:
+    names = agent.routes[0].provider.spec.models
+    turn_io = AgentIO(helpers, agent)
+    masker = masker_for(agent.policy, turn_io) if agent.spec.mode != "shadow" else None
+    if not (names or deployment or masker):
+        return raw
+    body, is_changed = await turn_io.compute(lambda _: read_body(raw), len(raw)), False
+    asked = deployment or body.get("model")
+    if isinstance(asked, str) and (model := names.get(asked, asked)) != body.get("model"):
+        body["model"], is_changed = model, True
+    if masker:
+        _require_text(body.get("input"))
+        places = list(masking.text_places(body))
+        texts = [masking.text_at(place) for place in places]
+        named = await turn_io.analyze(texts)
+
+        def mask(_: float) -> bool:
+            masker.learn(texts, named)
+            return masking.rewrite(places, masker.mask)
+
+        is_changed |= await turn_io.compute(mask, len(raw))
+    return strict_json.dumps(body) if is_changed else raw
+
+
+def _require_text(given: object) -> None:
+    if isinstance(given, list) and any(isinstance(item, int | list) for item in given):
+        why = (
+            "Token IDs cannot be masked, so send `input` as text. "
+            "In LangChain, set check_embedding_ctx_length=False."
+        )
+        raise Failure(400, "unmaskable_input", why)

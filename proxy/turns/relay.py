@@ -1,0 +1,231 @@
+"""The bytes of one turn: from the provider in, and out to the caller."""
+
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, TypeVar
+
+from policies.checks.enforcement import is_clean
+from policies.checks.predicates import Context
+from policies.text.patterns import PatternTimeout
+from policies.turn.draft import Draft, Passage
+from policies.turn.result import Result
+from proxy.configuration.settings import Agent, Route
+from proxy.http.access import key_of
+from proxy.http.caller import EVENT_STREAM, Caller
+from proxy.http.errors import (
+    JSON,
+    Answer,
+    Blocked,
+    BrokenStream,
+    Failure,
+    Headers,
+    ProviderError,
+    unreadable,
+)
+from proxy.judging.calls import JudgeContext
+from proxy.providers.headers import without_type
+from proxy.providers.upstream import Call, Response, Unreachable, Upstream
+from proxy.turns.agent_io import INLINE_SECONDS, Stopwatch
+from proxy.wire.early import Early
+from proxy.wire.failures import error_object, is_transient, scrubbed
+from proxy.wire.frames import Frame
+from proxy.wire.reply import Reply
+from proxy.wire.request import Request
+from state.record.turn import TurnDetails
+
+if TYPE_CHECKING:
+    from policies.privacy.masking import Restore
+
+T = TypeVar("T")
+_NO_RETRY = (b"x-should-retry", b"false")
+_CHARS_PER_TOKEN = 4
+log = logging.getLogger(__name__)
+
+
+class Relay:
+    def __init__(self, upstream: Upstream, caller: Caller, agent: Agent, request: Request) -> None:
+        self.caller, self.agent, self.request = caller, agent, request
+        self.reply: Reply | None = None  # the newest
+        self.key = key_of(caller.headers)
+        self.fallbacks: Sequence[Route] = ()  # that are still to be tried
+        self._upstream = upstream
+        self._status = 200
+        self._headers: Headers = []
+        self._is_paid_for = False
+        model = agent.spec.model or request.model
+        self.details = TurnDetails(
+            agent.name,
+            request.name,
+            agent.spec.mode,
+            model,
+            request.json_mode,
+            request.hosted_tools,
+        )
+        self.watch = Stopwatch(self.details)
+        caller.own_headers.append((b"x-spiritlevel-turn", self.details.id.encode()))
+
+    def judge_context(self) -> JudgeContext:
+        details = self.details
+        return JudgeContext((), details.asked_model, details.route, self.key, has_caller=True)
+
+    def attended(self) -> AbstractContextManager[None]:
+        return self.caller.attended(self._keep_alive if self.request.is_stream else None)
+
+    def _keep_alive(self) -> bytes:
+        return self.request.keep_alive(self.reply, self.details.id)
+
+    async def ask(self, read: Callable[[Response], Awaitable[T]]) -> T:
+        """Ask the provider, and its fallbacks for as long as they fail before any text."""
+        request, caller, routes = self.request, self.caller, self.agent.routes
+        with self.watch.timed("provider"):
+            traced = self.watch.trace.headers() if self.watch.trace else {}
+            call = Call(
+                request.path, request.encode, self.key, caller.headers | traced, caller.query
+            )
+            while True:
+                with await self._upstream.open(routes, call) as response:
+                    self.fallbacks = routes = routes[routes.index(response.route) + 1 :]
+                    self._status, self._headers, self.reply = (
+                        response.status,
+                        response.headers,
+                        None,
+                    )
+                    self.details.provider = response.route.provider.name
+                    self.details.model = response.route.model_for(request.model)
+                    try:
+                        return await read(response)
+                    except ProviderError as error:
+                        if not self.may_fall_back(error):
+                            raise
+                        log.warning(
+                            "The provider %s sent an error. Trying a fallback.",
+                            self.details.provider,
+                        )
+                    finally:
+                        self._count_tokens()
+
+    def may_fall_back(self, error: Failure) -> bool:
+        is_early = self.reply and not self.reply.has_text
+        return bool(
+            self.fallbacks
+            and is_early
+            and isinstance(error, ProviderError)
+            and is_transient(error.body)
+        )
+
+    def new_reply(self, response: Response) -> Reply:
+        kind = response.kind
+        is_stream = "event-stream" in kind or (self.request.is_stream and "json" not in kind)
+        self.reply = self.request.new_reply(is_stream)
+        return self.reply
+
+    def _count_tokens(self) -> None:
+        reply, details = self.reply, self.details
+        if not (reply and (reply.usage or reply.has_text)):
+            return
+        if not (usage := reply.usage):
+            written = sum(
+                len(p.text) for c in reply.draft() for p in c.passages if p.handling != "drop"
+            )
+            usage = (
+                -(-self.request.prompt_size // _CHARS_PER_TOKEN),
+                -(-written // _CHARS_PER_TOKEN),
+            )
+            details.usage_estimated = True
+        details.usage = details.usage[0] + usage[0], details.usage[1] + usage[1]
+
+    async def draft(self, context: Context, restore: "Restore | None") -> Draft:
+        """Read a reply to its end. Under `early`, clean text flows on meanwhile."""
+
+        async def read(response: Response) -> Reply:
+            if response.status >= 300:
+                raise ProviderError(response.status, await response.whole())
+            self._is_paid_for, reply = True, self.new_reply(response)
+            if reply.is_stream:
+                self.caller.stream_headers = response.headers
+                early = None
+                if self.agent.spec.stream == "early":
+                    early = Early(reply, self.agent.policy, context, restore, bool(self.fallbacks))
+                await self._follow(response, reply, early)
+            else:
+                reply.take(Frame(await response.whole(), False))
+            return reply
+
+        reply = await self.ask(read)
+        if self.caller.has_started and not reply.is_stream:
+            raise unreadable("it is not the stream that was asked for")
+        for echo in reply.echoes if restore else ():
+            echo.write(restore.restored(echo.text).text if restore else echo.text)
+        return reply.draft()
+
+    async def _follow(self, response: Response, reply: Reply, early: Early | None) -> None:
+        try:
+            while data := await response.next():
+                if not early:
+                    for _ in reply.feed(data):
+                        pass
+                elif cleared := early.feed(data):
+                    await self.caller.write(self._headers, cleared, self._status)
+        except Unreachable as failure:
+            if not reply.is_complete:
+                is_late = failure.status == 504
+                raise BrokenStream(
+                    "it fell silent" if is_late else "the connection was lost"
+                ) from None
+        reply.end()
+
+    def deliver(self, result: Result) -> Answer:
+        try:
+            if self.reply:
+                body = self.reply.render(result.attempts[-1].verdicts, result.blocked_message)
+                return Answer(self._status, self._headers, body)
+            headers = EVENT_STREAM if self.request.is_stream else [JSON]
+            return Answer(200, headers, self.request.refusal(result.text, self.details.id))
+        except Blocked as refusal:
+            return refusal.answer()
+
+    def report(self, failure: Failure, result: Result) -> Answer:
+        """Tell the caller of a failure, in a frame if a stream is what it is reading."""
+        request = self.request
+        is_providers = isinstance(failure, ProviderError | BrokenStream)
+        own = self._provider_error(failure, result) if isinstance(failure, ProviderError) else None
+        # Another attempt would pay for a reply, and then fail at the same check.
+        is_final = (self._is_paid_for and not is_providers) or failure.code == "pattern_timeout"
+        is_framed = isinstance(failure, BrokenStream) or getattr(failure, "in_stream", False)
+        if (
+            is_framed
+            or self.caller.has_started
+            or (is_final and request.is_stream and self._ignores_headers())
+        ):
+            error = (own and error_object(own)) or request.error_body(failure)["error"]
+            headers = [*without_type(self._headers), EVENT_STREAM[0]]
+            return Answer(
+                200,
+                headers,
+                request.error_frame(error, is_final and failure.code != "shutting_down"),
+            )
+        status, headers, body = failure.answer(request.error_body(failure))
+        if own is not None:
+            headers, body = self._headers, own
+        elif isinstance(failure, ProviderError):
+            status, headers = status if status >= 300 else 502, [JSON, *without_type(self._headers)]
+        if self._is_paid_for or is_final:
+            headers = [*(header for header in headers if header[0] != _NO_RETRY[0]), _NO_RETRY]
+        return Answer(status, headers, body)
+
+    def _ignores_headers(self) -> bool:
+        """OpenAI's SDKs obey x-should-retry. Other clients of Responses, such as Codex, do not."""
+        return self.request.name == "responses" and "x-stainless-lang" not in self.caller.headers
+
+    def _provider_error(self, failure: ProviderError, result: Result) -> bytes | None:
+        context = Context.of(result.conversation, self.request.json_mode, INLINE_SECONDS)
+
+        def is_sayable(text: str) -> bool:
+            return is_clean(self.agent.policy, Passage("other", text, "keep"), context)
+
+        try:
+            secrets = [*self.agent.secrets, *filter(None, [self.request.note])]
+            return scrubbed(failure.body, is_sayable, secrets)
+        except PatternTimeout:
+            return None

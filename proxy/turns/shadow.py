@@ -1,0 +1,209 @@
+"""`mode: shadow`: relay the provider's bytes at once, and decide afterwards."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from policies.policy import parse_policy
+from policies.turn.decision import awaits_will, consult_will, run_turn
+from policies.turn.draft import Draft
+from policies.turn.result import Result
+from policies.turn.turn_io import Interrupted, Objection, TurnRequest
+from proxy.configuration.settings import Agent, Settings
+from proxy.http.errors import Answer, BrokenStream, Failure, ProviderError
+from proxy.judging.calls import JudgeContext
+from proxy.providers.upstream import Response, Unreachable
+from proxy.telemetry.logs import log_turn
+from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch
+from proxy.turns.enforcing import RequestIO
+from proxy.turns.outcome import as_failure, failure_of, turn_of
+from proxy.turns.relay import Relay
+from proxy.wire.failures import without_secrets
+from proxy.wire.frames import Frame
+from state.db.database import StoreError
+from state.jobs import inbox
+from state.jobs.inbox import Waiting
+from state.record import history
+from state.record.turn import Turn
+from state.store import Store
+
+_CHECKS_AT_ONCE = 500  # The rest wait in the inbox, on disk.
+_WAIT_SECONDS = 1.0  # for which a reply's last bytes wait until its turn is on disk
+log = logging.getLogger(__name__)
+
+
+class _Watching(RequestIO):
+    """The draft has been relayed. It is not redrafted, and the Will is asked later."""
+
+    fault: Failure | None = None
+
+    async def draft(self, so_far: Result, objection: Objection | None) -> Draft | None:
+        reply = self.relay.reply
+        if self.fault and reply and reply.has_text:
+            raise Interrupted(reply.draft(), self.fault)
+        if self.fault:
+            raise self.fault
+        return reply.draft() if reply and not objection else None
+
+    async def pass_on(self, response: Response) -> Answer:
+        """Relay all but the bytes that complete the reply. One that cannot be read still passes."""
+        if response.status >= 300:
+            body = without_secrets(await response.whole(), self.agent.secrets)
+            self.fault = ProviderError(response.status, body)
+            return Answer(response.status, response.headers, body)
+        reply, held = self.relay.new_reply(response), []
+        if not reply.is_stream:
+            held.append(await response.whole())
+            self._read(lambda: reply.take(Frame(held[0], False)))
+        try:
+            while data := await response.next():
+                self._read(lambda: list(reply.feed(data)))
+                held.append(data)
+                may_fall_back = self.relay.fallbacks and not (self.fault or reply.has_text)
+                if not (reply.is_complete or may_fall_back):
+                    await self.relay.caller.write(response.headers, b"".join(held), response.status)
+                    held = []
+        except Unreachable:
+            if not reply.is_complete:
+                raise BrokenStream("the connection was lost") from None
+        if reply.is_stream and not self.fault:
+            reply.end()
+        return Answer(response.status, response.headers, b"".join(held))
+
+    def _read(self, step: Callable[[], object]) -> None:
+        try:
+            if not self.fault:
+                step()
+        except Exception as error:
+            self.fault = failure = as_failure(error)
+            if self.relay.may_fall_back(failure):
+                self.fault = None
+                raise
+
+
+class Shadow:
+    def __init__(self, store: Store, helpers: Helpers) -> None:
+        self._store, self._helpers = store, helpers
+        self._checking: dict[str, asyncio.Task[None]] = {}
+
+    async def watch(self, relay: Relay) -> None:
+        # A blocked reply's ID may date from before the agent was put into shadow.
+        relay.request.mend_history(relay.agent.policy.block_messages)
+        turn_io = _Watching(self._helpers, relay)
+        try:
+            with relay.watch.timed("total"), relay.caller.attended():
+                answer = await relay.ask(turn_io.pass_on)
+        except Exception as error:
+            turn_io.fault = as_failure(error)
+            answer = relay.report(turn_io.fault, Result(""))
+        is_kept = asyncio.get_running_loop().create_future()
+        if self._store.fault and len(self._checking) >= _CHECKS_AT_ONCE:
+            log.error(
+                "Shadow turn %s is dropped unrecorded: %s", relay.details.id, self._store.fault
+            )
+        else:
+            self._start(relay.details.id, self._check(turn_io, is_kept))
+            await asyncio.wait([is_kept], timeout=0 if self._store.fault else _WAIT_SECONDS)
+        await relay.caller.finish(answer)
+
+    async def _check(self, turn_io: _Watching, is_kept: "asyncio.Future[None]") -> None:
+        relay = turn_io.relay
+        policy, details = relay.agent.policy, relay.details
+        finish = partial(self._finish, relay.agent, relay.watch, relay.judge_context())
+        result = await run_turn(policy, relay.request.turn_request, turn_io)
+        if not awaits_will(result):
+            await finish(result, is_in_inbox=False)
+            return is_kept.set_result(None)
+        body, is_in_inbox = inbox.pack(Waiting(details, result, policy.version)), True
+        try:
+            await self._store.write(lambda db: inbox.put(db, details, body, time.time()))
+        except StoreError:
+            is_in_inbox = False
+        is_kept.set_result(None)
+        if len(self._checking) <= _CHECKS_AT_ONCE or not is_in_inbox:
+            await finish(result, is_in_inbox)
+        return None
+
+    async def _finish(
+        self,
+        agent: Agent,
+        watch: Stopwatch,
+        context: JudgeContext,
+        result: Result,
+        is_in_inbox: bool,
+    ) -> None:
+        assert watch.details
+        turn_io = AgentIO(self._helpers, agent, watch=watch, judge_context=context)
+        result = await consult_will(agent.policy, result, turn_io)
+        turn = turn_of(agent, watch.details, result, failure_of(result))
+        if watch.trace:
+            watch.trace.end(turn)
+        await self._record(turn, is_in_inbox)
+
+    async def _record(self, turn: Turn, is_in_inbox: bool) -> None:
+        while True:
+            try:
+                await self._store.record(turn, is_in_inbox)
+                return log_turn(turn)
+            except StoreError as error:
+                log.error("Shadow turn %s is not yet recorded: %s", turn.id, error)
+            await self._store.recovered()
+            # A write that was given up may have gone through after all.
+            is_in_inbox = True if await self._is_stored(turn.id) else is_in_inbox
+
+    async def _is_stored(self, turn_id: str) -> bool:
+        with suppress(StoreError):
+            return await self._store.read(
+                lambda db: bool(history.seq_of(db, turn_id) or inbox.holds(db, turn_id))
+            )
+        return False
+
+    async def tend(self, settings: Settings) -> None:
+        """Hold on to the turns being checked, and take over those whose worker has gone."""
+        if ids := list(self._checking):
+            await self._store.write(lambda db: inbox.renew(db, ids, time.time()))
+        room = _CHECKS_AT_ONCE - len(self._checking)
+        if room > 0 and await self._store.read(lambda db: inbox.has_orphans(db, time.time())):
+            for waiting in await self._store.write(lambda db: inbox.adopt(db, room, time.time())):
+                if waiting.details.id not in self._checking:
+                    self._start(waiting.details.id, self._adopt(settings, waiting))
+
+    async def _adopt(self, settings: Settings, waiting: Waiting) -> None:
+        details, result = waiting.details, waiting.result
+        if not (agent := settings.agents.get(details.agent)):
+            why = "The agent left the config before the turn was checked."
+            result = result._replace(fault=Failure(404, "unknown_agent", why))
+            turn = Turn.of(
+                parse_policy("rules: []"), details, result, error=why, excerpt=result.conversation
+            )
+            turn.keep_text = settings.spec.retention.text > 0
+            return await self._record(turn, is_in_inbox=True)
+        [attempt] = result.attempts
+        watch = Stopwatch(details)
+        if waiting.is_erased:
+            result = result._replace(
+                fault=Failure(410, "erased", "Its text was erased before the Will was asked."),
+            )
+        elif waiting.policy_version != agent.policy.version:
+            turn_request = TurnRequest(result.conversation, details.json_mode, details.hosted_tools)
+            turn_io = AgentIO(self._helpers, agent, attempt.draft, watch=watch)
+            result = await run_turn(agent.policy, turn_request, turn_io)
+        if waiting.error:
+            result = result._replace(fault=Failure(502, "provider_error", waiting.error))
+        context = JudgeContext((), details.asked_model, details.route)
+        return await self._finish(agent, watch, context, result, is_in_inbox=True)
+
+    def _start(self, turn_id: str, work: Coroutine[Any, Any, None]) -> None:
+        self._checking[turn_id] = task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self._checking.pop(turn_id))
+
+    async def close(self) -> None:
+        """Finish what is quick. The rest stays in the inbox for the next start."""
+        if self._checking:
+            _, unfinished = await asyncio.wait(self._checking.values(), timeout=_WAIT_SECONDS)
+            for task in unfinished:
+                task.cancel()

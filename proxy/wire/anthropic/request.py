@@ -1,0 +1,143 @@
+"""A request to Anthropic's /v1/messages."""
+
+from typing import Any
+
+from policies.text import strict_json
+from policies.turn.draft import ToolCall
+from policies.turn.messages import Slot, role_of, text_slots
+from proxy.http.errors import Failure
+from proxy.wire.anthropic import blocked
+from proxy.wire.anthropic.reply import MessagesReply, signature_of
+from proxy.wire.frames import Frame
+from proxy.wire.reply import Reply
+from proxy.wire.request import Request
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+}
+
+
+def error_in_anthropic_shape(failure: Failure) -> dict[str, Any]:
+    other = "api_error" if failure.status >= 500 else "invalid_request_error"
+    error = {"type": _ERROR_TYPES.get(failure.status, other), "message": str(failure)}
+    return {"type": "error", "error": error | {"code": failure.code}}
+
+
+class MessagesRequest(Request):
+    name, path = "messages", "/messages"
+
+    def _read(self) -> None:
+        if self.body.get("system"):
+            self._add("system", text_slots(self.body, "system"))
+        for message in self._listed_messages():
+            role, blocks = role_of(message), _blocks(message)
+            results = [block for block in blocks if block.get("type") == "tool_result"]
+            slots = text_slots(message, "content") + _document_slots(blocks)
+            calls = [
+                _call_in(block) for block in blocks if str(block.get("type")).endswith("tool_use")
+            ]
+            # Clients put reminders after a tool's result. The result is what is new, so it is last.
+            if slots or calls or not results:
+                self._add(role, slots, calls if role == "assistant" else ())
+            for result in results:
+                slots = text_slots(result, "content") + _document_slots(_blocks(result))
+                self._add("tool", slots, call_id=str(result.get("tool_use_id") or ""))
+
+    @property
+    def json_mode(self) -> bool:
+        config = self.body.get("output_config")
+        return bool(
+            self.body.get("output_format") or (isinstance(config, dict) and config.get("format"))
+        )
+
+    @property
+    def user(self) -> str | None:
+        metadata = self.body.get("metadata")
+        user = metadata.get("user_id") if isinstance(metadata, dict) else None
+        return super().user if user is None else str(user)
+
+    def _offered_tools(self) -> list[str]:
+        tools = [tool for tool in self.body.get("tools") or () if isinstance(tool, dict)]
+        typed = [tool for tool in tools if tool.get("type") not in (None, "custom", "mcp_toolset")]
+        names = [str(tool.get("name") or tool["type"]) for tool in typed]
+        return names + ["mcp"] * bool(self.body.get("mcp_servers"))
+
+    def continues(self) -> list[str]:
+        said = [message for message in self.body["messages"] if role_of(message) != "system"]
+        return [
+            f"call:{block.get('tool_use_id')}"
+            for block in (_blocks(said[-1]) if said else ())
+            if block.get("type") == "tool_result"
+        ][:1]
+
+    def signed_thinking(self) -> list[str]:
+        blocks = (
+            block for message in reversed(self.body["messages"]) for block in _blocks(message)
+        )
+        return [f"thinking:{signature}" for block in blocks if (signature := signature_of(block))]
+
+    def _add_note(self, note: str) -> None:
+        system = self.body.get("system")
+        if isinstance(system, list):
+            system.append({"type": "text", "text": note})
+        else:
+            self.body["system"] = f"{system}\n\n{note}" if system else note
+
+    def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
+        self.body["messages"] += said
+
+    def new_reply(self, is_stream: bool) -> Reply:
+        return MessagesReply(is_stream, self.note, self.json_mode)
+
+    def refusal(self, message: str, reply_id: str) -> bytes:
+        head = {"id": f"msg_{reply_id}", "model": self.model}
+        whole = blocked.refused(head, message, self.json_mode)
+        if not self.is_stream:
+            return strict_json.dumps(whole)
+        events = blocked.events([], whole)
+        return b"".join(Frame.of(event, event["type"]).to_bytes() for event in events)
+
+    def error_body(self, failure: Failure) -> dict[str, Any]:
+        return error_in_anthropic_shape(failure)
+
+    def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
+        event = {"type": "error", "error": {"type": "api_error"} | error}
+        return Frame.of(event, "error").to_bytes()
+
+    def keep_alive(self, reply: Reply | None, reply_id: str) -> bytes:
+        return Frame.of({"type": "ping"}, "ping").to_bytes()
+
+
+def _blocks(node: dict[str, Any]) -> list[dict[str, Any]]:
+    content = node.get("content")
+    return [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+
+
+def _call_in(block: dict[str, Any]) -> ToolCall:
+    return ToolCall(
+        str(block.get("name")),
+        strict_json.as_text(block.get("input")),
+        "function" if block["type"] == "tool_use" else "hosted",
+        str(block.get("id") or ""),
+    )
+
+
+def _document_slots(blocks: list[dict[str, Any]]) -> list[Slot]:
+    slots: list[Slot] = []
+    for block in blocks:
+        source = block.get("source")
+        if isinstance(source, dict) and source.get("type") in ("text", "content"):
+            slots += text_slots(source, "data") + text_slots(source, "content")
+        elif block.get("type") == "search_result":
+            slots += text_slots(block, "content")
+    return slots
+
+
+class CountTokensRequest(MessagesRequest):
+    path = "/messages/count_tokens"
+    is_a_turn = False

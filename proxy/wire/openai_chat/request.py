@@ -1,0 +1,94 @@
+"""A request to /v1/chat/completions."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+from policies.text import strict_json
+from policies.turn.messages import answered_call, calls_in, role_of, text_slots
+from proxy.providers.presets import Preset
+from proxy.wire.frames import Frame
+from proxy.wire.openai_chat.reply import ChatReply, blocked_choice
+from proxy.wire.reply import Reply
+from proxy.wire.request import Request, hosted_among
+
+_MAX_CHOICES = 128
+
+
+class ChatRequest(Request):
+    name, path = "chat", "/chat/completions"
+
+    def _read(self) -> None:
+        self._reasonings: dict[int, str] = {}  # of the drafts that were sent back, by message
+        for message in self._listed_messages():
+            role = role_of(message)
+            calls = calls_in(message) if role == "assistant" else []
+            self._add(role, text_slots(message, "content"), calls, answered_call(message))
+
+    def _offered_tools(self) -> list[str]:
+        searches = self.body.get("web_search_options") is not None
+        return [*hosted_among(self.body.get("tools")), *["web_search"] * searches]
+
+    def mend_history(self, block_messages: Collection[str]) -> None:
+        for message in self.body["messages"]:
+            refusal = message.get("refusal")
+            if (
+                isinstance(refusal, str)
+                and refusal in block_messages
+                and not message.get("content")
+            ):
+                message["content"], self._raw = message.pop("refusal"), None
+        if not self._raw:
+            self._read_messages()
+
+    @property
+    def json_mode(self) -> bool:
+        form = self.body.get("response_format")
+        return isinstance(form, dict) and form.get("type") in ("json_object", "json_schema")
+
+    def continues(self) -> list[str]:
+        last = self.body["messages"][-1]
+        return [f"call:{last.get('tool_call_id') or ''}"] if role_of(last) == "tool" else []
+
+    def _add_note(self, note: str) -> None:
+        messages = self.body["messages"]
+        opening = next((n for n, m in enumerate(messages) if role_of(m) != "system"), len(messages))
+        if not opening:
+            messages.insert(0, {"role": "system", "content": note})
+            return
+        # Some providers heed only the last system message, and some reject a second one.
+        system = messages[opening - 1]
+        if isinstance(content := system.get("content"), list):
+            content.append({"type": "text", "text": f"\n\n{note}"})
+        else:
+            system["content"] = f"{content}\n\n{note}" if content else note
+
+    def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
+        self._reasonings[len(self.body["messages"])] = reasoning
+        self.body["messages"] += said
+
+    def _mended(self, preset: Preset) -> dict[str, Any]:
+        return preset.mend(self.body, self._reasonings)
+
+    def new_reply(self, is_stream: bool) -> Reply:
+        return ChatReply(is_stream, self.note, self.json_mode)
+
+    def refusal(self, message: str, reply_id: str) -> bytes:
+        wanted, options = self.body.get("n"), self.body.get("stream_options")
+        count = wanted if isinstance(wanted, int) and 0 < wanted <= _MAX_CHOICES else 1
+        head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": self.model}
+        head["object"] = "chat.completion.chunk" if self.is_stream else "chat.completion"
+        role = {"role": "assistant"}
+        choices = [
+            blocked_choice(n, message, self.is_stream, self.json_mode, role) for n in range(count)
+        ]
+        usage = {"usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}}
+        if not self.is_stream:
+            return strict_json.dumps(head | {"choices": choices} | usage)
+        chunks: list[dict[str, Any]] = [head | {"choices": [choice]} for choice in choices]
+        if isinstance(options, dict) and options.get("include_usage"):
+            chunks.append(head | {"choices": []} | usage)
+        return b"".join(Frame.of(chunk).to_bytes() for chunk in chunks) + b"data: [DONE]\n\n"
+
+    def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
+        return Frame.of({"error": error}).to_bytes()

@@ -1,0 +1,361 @@
+"""A reply from /v1/responses. A stream repeats each text whole, several times over."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from policies.text import strict_json
+from policies.turn.draft import ToolCall
+from proxy.http.errors import ProviderError, unreadable
+from proxy.wire.frames import Frame, Path
+from proxy.wire.openai_responses import blocked, ids
+from proxy.wire.reply import ChoiceFields, Reply, objects, strings, text_in
+from proxy.wire.text_fields import Fragment, Part, TextField, fragment_of
+
+Json = dict[str, Any]
+
+# Echoes of the request, and bookkeeping.
+_PLAIN_RESPONSE = frozenset(
+    """id object created_at completed_at status model usage incomplete_details output
+    output_text instructions input tools tool_choice text reasoning metadata prompt user
+    safety_identifier prompt_cache_key prompt_cache_retention previous_response_id conversation
+    truncation service_tier""".split()
+)
+_PLAIN_EVENT = frozenset(
+    """type sequence_number item_id output_index content_index summary_index annotation_index
+    obfuscation""".split()
+)
+_ENDINGS = ("response.completed", "response.incomplete")
+# The stem of a text event: the kind of part that it writes to, and the key of the whole text.
+_TEXTS = {
+    "response.output_text": ("output_text", "text"),
+    "response.refusal": ("refusal", "refusal"),
+    "response.reasoning_text": ("reasoning_text", "text"),
+    "response.reasoning_summary_text": ("summary_text", "text"),
+}
+_ARGUMENTS = {
+    "response.function_call_arguments": "arguments",
+    "response.custom_tool_call_input": "input",
+}
+_CALLS: dict[str, tuple[Literal["function", "custom"], str]] = {
+    "function_call": ("function", "arguments"),
+    "custom_tool_call": ("custom", "input"),
+}
+_UNNAMED: list[tuple[str, Literal["function", "custom"], str]] = [("", "function", "")]
+
+
+@dataclass(slots=True)
+class Sent:
+    """Where the caller's stream stands. Keep-alive events, and then any draft, continue it."""
+
+    next_number: int = 0
+    is_renumbering: bool = False  # Numbers stay the provider's until a frame of ours comes between.
+    has_opened: bool = False
+
+    def own(self, events: Iterable[Json]) -> bytes:
+        frames = []
+        for event in events:
+            frames.append(Frame.of(event | {"sequence_number": self.next_number}, event["type"]))
+            self.next_number += 1
+        self.is_renumbering = self.has_opened = True
+        return b"".join(frame.to_bytes() for frame in frames)
+
+
+def _is_tool_item(kind: str, item: Json) -> bool:
+    """Not every item of an unknown kind is one."""
+    is_tool = kind.endswith(("_call", "_output")) or kind.startswith(("mcp_", "program"))
+    return is_tool or "call_id" in item
+
+
+def _hosted_name(kind: str) -> str:
+    """The tool type that a request offers to get items of this kind."""
+    if kind.startswith("mcp_"):
+        return "mcp"
+    name = kind.removesuffix("_output").removesuffix("_call")
+    return "programmatic_tool_calling" if name == "program" else name
+
+
+class ResponsesReply(Reply):
+    may_overtake = False
+
+    def __init__(
+        self,
+        is_stream: bool,
+        note: str | None,
+        request: Json,
+        json_mode: bool = False,
+        sent: Sent | None = None,
+    ) -> None:
+        super().__init__(is_stream, note, json_mode)
+        self._request, self._sent = request, sent or Sent()
+        self._own = self._fields_of(0)
+        self._positions: dict[str, int] = {}  # by item id, for providers that send no output_index
+        self._has_indexes = not is_stream
+        self._names: dict[int, dict[tuple[str, Literal["function", "custom"], str], None]] = {}
+        self._hosted: dict[int, ToolCall] = {}
+        self._signed: set[int] = set()
+        self.id = ""
+        self._opening: Frame | None = None
+        self._last: Frame | None = None  # that carried the response
+        self._is_over = False
+        self._numbers: dict[Frame, Any] = {}
+        self._emitted: list[Frame] = []
+
+    @property
+    def is_complete(self) -> bool:
+        return self._is_over
+
+    def _read(self, frame: Frame, data: Json | None, is_done: bool) -> None:
+        if data is None:
+            frame.waits = is_done
+            self._numbers[frame] = None
+        elif self.is_stream:
+            self._numbers[frame] = data.get("sequence_number")
+            self._event(frame, data)
+        elif "output" in data or data.get("error"):
+            self._response(frame, (), data, is_whole=True)
+        else:
+            raise unreadable("it has no `output`")
+
+    def _event(self, frame: Frame, event: Json) -> None:
+        kind = text_in(event, "type")
+        if kind == "error" or event.get("error"):
+            raise ProviderError(200, frame.split()[1], in_stream=True)
+        stem, _, step = kind.rpartition(".")
+        is_whole, known = step != "delta" and step != "added", ""
+        if stem in _TEXTS and step in ("delta", "done"):
+            part_kind, whole_key = _TEXTS[stem]
+            known = whole_key if is_whole else "delta"
+            text_field, place = self._text_field(
+                part_kind, self._position(event), self._number(event)
+            )
+            self._text(
+                text_field, place, Fragment(frame, (known,), text_in(event, known)), is_whole
+            )
+        elif stem in _ARGUMENTS and step in ("delta", "done"):
+            known = _ARGUMENTS[stem] if is_whole else "delta"
+            self._arguments(frame, (known,), self._position(event), event.get(known), is_whole)
+        elif isinstance(event.get(known := "response"), dict):
+            self._is_over |= kind in _ENDINGS
+            frame.waits = kind in _ENDINGS
+            self._opening = frame if kind == "response.created" else self._opening
+            self._response(frame, (known,), event[known], kind in _ENDINGS)
+        elif isinstance(event.get(known := "item"), dict):
+            position = self._position(event | {"item_id": event[known].get("id")})
+            self._item(frame, (known,), position, event[known], is_whole)
+        elif isinstance(event.get(known := "part"), dict):
+            self._part(
+                frame, (known,), self._position(event), self._number(event), event[known], is_whole
+            )
+        elif event.get(known := "annotation"):
+            part = self._own.content.part((self._position(event), self._number(event)))
+            self._annotation(self._own, part, frame, (known,), event[known])
+        elif stem.endswith(("_part", ".output_item")):
+            raise unreadable("an event lacks its item or its part")
+        else:
+            return self._other_event(frame, stem, event)
+        for key, value in event.items():
+            if value and key != known and key not in _PLAIN_EVENT:
+                self._unknown(self._own, frame, (key,), value, "drop")
+        return None
+
+    def _other_event(self, frame: Frame, stem: str, event: Json) -> None:
+        """Progress of a hosted tool, audio, or what a later version of the API adds."""
+        if stem == "response.audio" and event.get("delta"):
+            self._own.copies.append((frame, ("delta",)))
+            frame.waits = True
+            return
+        channel: Literal["tools", "other"] = "tools" if "_call" in stem else "other"
+        for path, text in strings(event):
+            if path[0] == "delta":
+                key = (
+                    stem,
+                    self._position(event),
+                    *(step for step in path if isinstance(step, str)),
+                )
+                self._holds(self._own.other(key, channel, "keep"), Fragment(frame, path, text))
+            else:
+                self._stands(self._own, Fragment(frame, path, text), channel)
+
+    def _position(self, event: Json) -> int:
+        index = event.get("output_index")
+        if isinstance(index, int):
+            self._has_indexes = True
+            return index
+        return self._positions.setdefault(str(event.get("item_id")), len(self._positions))
+
+    def _number(self, event: Json) -> int:
+        number = event.get("content_index", event.get("summary_index"))
+        return number if isinstance(number, int) else 0
+
+    def _response(self, frame: Frame, path: Path, response: Json, is_whole: bool) -> None:
+        if response.get("error") or response.get("status") == "failed":
+            error = response.get("error") or {"message": "The response failed."}
+            raise ProviderError(200, strict_json.dumps({"error": error}), self.is_stream)
+        self.id, self._last = str(response.get("id") or ""), frame
+        self._note_usage(response.get("usage"), ["input_tokens"], "output_tokens")
+        if self._note and response.get("instructions") is not None:
+            frame.set((*path, "instructions"), self._request["instructions"])
+        for index, item in enumerate(objects(response.get("output"), "`output`")):
+            position = index if self._has_indexes else self._position({"item_id": item.get("id")})
+            self._item(frame, (*path, "output", index), position, item, True)
+            frame.waits = True
+        for key, value in response.items():
+            if value and (key not in _PLAIN_RESPONSE or key == "output_text"):
+                self._unknown(self._shared, frame, (*path, key), value, "drop")
+        if response.get("output_text"):
+            self._own.copies.append((frame, (*path, "output_text")))
+
+    def _item(self, frame: Frame, path: Path, position: int, item: Json, is_whole: bool) -> None:
+        kind, known = text_in(item, "type"), {"phase"}
+        if kind in ("message", "reasoning"):
+            if item.get("encrypted_content") or item.get("signature"):
+                self._signed.add(position)
+            for key in ("content", "summary"):
+                known.add(key)
+                for number, part in enumerate(objects(item.get(key), f"an item's `{key}`")):
+                    if kind == "reasoning":
+                        part = part | {
+                            "type": "summary_text" if key == "summary" else "reasoning_text"
+                        }
+                    self._part(frame, (*path, key, number), position, number, part, is_whole)
+        elif kind in _CALLS:
+            call_kind, carrier = _CALLS[kind]
+            known.add(carrier)
+            namespace = text_in(item, "namespace")
+            is_default = namespace in ("", "functions")
+            prefix = "" if is_default else f"{namespace}."
+            name = (prefix + text_in(item, "name"), call_kind, str(item.get("call_id") or ""))
+            self._names.setdefault(position, {})[name] = None
+            self._arguments(frame, (*path, carrier), position, item.get(carrier), is_whole)
+        elif _is_tool_item(kind, item):
+            shown = {key: value for key, value in item.items() if any(strings(value, (), key))}
+            call = ToolCall(
+                _hosted_name(kind),
+                strict_json.as_text(shown),
+                "hosted",
+                str(item.get("call_id") or ""),
+            )
+            self._hosted[position] = call
+            frame.waits |= "call_id" in item  # The caller runs it, as soon as it is told.
+        for key, value in item.items():
+            for place, text in strings(value, (*path, key), key) if key not in known else ():
+                self._stands(
+                    self._own,
+                    Fragment(frame, place, text),
+                    "tools" if kind in _CALLS or position in self._hosted else "other",
+                )
+
+    def _part(
+        self, frame: Frame, path: Path, position: int, number: int, part: Json, is_whole: bool
+    ) -> None:
+        kind = text_in(part, "type")
+        carrier = "refusal" if kind == "refusal" else "text"
+        text_field, place = self._text_field(kind, position, number)
+        self._text(
+            text_field, place, Fragment(frame, (*path, carrier), text_in(part, carrier)), is_whole
+        )
+        for key, value in part.items():
+            if key == "annotations" and isinstance(value, list) and text_field is self._own.content:
+                for index, annotation in enumerate(value):
+                    self._annotation(
+                        self._own, text_field.part(place), frame, (*path, key, index), annotation
+                    )
+            elif value and key != carrier:
+                self._unknown(
+                    self._own, frame, (*path, key), value, "drop" if key == "logprobs" else "keep"
+                )
+
+    def _text_field(
+        self, kind: str, position: int, number: int
+    ) -> tuple[TextField, tuple[int, ...]]:
+        if kind in ("summary_text", "reasoning_text"):
+            return self._own.other((position, kind, number), "reasoning"), ()
+        text_field = self._own.other(kind, "refusal") if kind == "refusal" else self._own.content
+        return text_field, (position, number)
+
+    def _text(
+        self, text_field: TextField, place: tuple[int, ...], fragment: Fragment, is_whole: bool
+    ) -> None:
+        if not is_whole:
+            self._flows(text_field, place, fragment)
+        elif fragment.text:
+            part = text_field.part(place)
+            part.wholes.append(fragment)
+            self.arrivals.append(("closes", text_field, part, fragment))
+
+    def _arguments(
+        self, frame: Frame, path: Path, position: int, value: Any, is_whole: bool
+    ) -> None:
+        frame.waits = True
+        self._names.setdefault(position, {})
+        part = self._own.other(("arguments", position), "tools", "keep").part()
+        if value is not None and (fragment := fragment_of(frame, path, value)).text:
+            (part.wholes if is_whole else part.pieces).append(fragment)
+
+    def calls(self, index: int) -> list[ToolCall]:
+        """Every version of each call: a client may go by any of them."""
+        return [
+            ToolCall(name, passage.text, kind, call_id, str(position))
+            for position, names in self._names.items()
+            for name, kind, call_id in names or _UNNAMED
+            for passage in self._own.others["arguments", position].passages()
+        ] + list(self._hosted.values())
+
+    def _settle_handling(self, index: int, fields: ChoiceFields) -> None:
+        for key, text_field in fields.others.items():
+            if (
+                text_field.channel == "reasoning"
+                and isinstance(key, tuple)
+                and key[0] in self._signed
+            ):
+                text_field.handling = "keep"
+
+    def thread_names(self) -> list[str]:
+        calls = [f"call:{call.id}" for call in self.calls(0) if call.id]
+        return calls + [f"response:{self.id}"] * (self._request.get("store") is not False)
+
+    def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
+        model = part.pieces[-1].frame.peek()
+        kind = next(
+            (s for s, (k, _) in _TEXTS.items() if k == (model.get("part") or {}).get("type")), ""
+        )
+        event = {
+            key: value
+            for key, value in model.items()
+            if key in _PLAIN_EVENT and key != "obfuscation"
+        }
+        event |= {"type": f"{kind}.delta"} if kind else {}
+        event |= {"delta": text} | ({"logprobs": []} if text_field is self._own.content else {})
+        return Frame.of(event, event["type"])
+
+    def emit(self, frame: Frame) -> bytes:
+        if not self.is_stream:
+            return frame.to_bytes()
+        sent, number = self._sent, self._numbers.get(frame)
+        if frame is self._opening and sent.has_opened:
+            return b""
+        if frame not in self._numbers:
+            sent.is_renumbering, number = True, -1
+        if isinstance(number, int):
+            if sent.is_renumbering and number != sent.next_number:
+                frame.set(("sequence_number",), number := sent.next_number)
+            sent.next_number = number + 1
+        sent.has_opened |= frame is self._opening
+        self._emitted.append(frame)
+        return frame.to_bytes()
+
+    def _blocked(self, frames: list[Frame], messages: Mapping[int, str]) -> list[Frame]:
+        last = self._last.peek() if self._last else {}
+        known = last.get("response", {}) if self.is_stream else last
+        outputs = {kind: f"{item}_output" for item, (kind, _) in _CALLS.items()}
+        owed = {(outputs[kind], call) for names in self._names.values() for _, kind, call in names}
+        if owed and self._request.get("store") is not False:  # The provider's copy has the calls.
+            known = known | {"id": ids.Continuation(self.id, sorted(owed)).as_id(self.id)}
+        response = blocked.envelope(self._request, known)
+        part = blocked.part_of(messages[0], self._json_mode)
+        if not self.is_stream:
+            return [Frame(strict_json.dumps(blocked.refused(response, part)), False)]
+        sent = [event for frame in self._emitted if (event := frame.peek())]
+        events = blocked.events(sent, response, part, self._sent.has_opened)
+        return [Frame.of(event, event["type"]) for event in events]

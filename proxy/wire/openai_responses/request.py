@@ -1,0 +1,169 @@
+"""A request to /v1/responses."""
+
+from collections.abc import Collection
+from typing import Any
+
+from policies.text import strict_json
+from policies.turn.draft import ToolCall
+from policies.turn.messages import role_of, text_slots
+from proxy.http.errors import Failure, bad_request
+from proxy.wire.openai_responses import blocked, ids
+from proxy.wire.openai_responses.reply import ResponsesReply, Sent
+from proxy.wire.reply import Reply
+from proxy.wire.request import Request, hosted_among
+
+
+def _call_in(item: dict[str, Any], item_type: str) -> ToolCall:
+    name, call_id = str(item.get("name", item_type)), str(item.get("call_id") or "")
+    arguments = strict_json.as_text(item.get("arguments", item.get("input", item.get("action"))))
+    if item_type == "function_call":
+        return ToolCall(name, arguments, "function", call_id)
+    return ToolCall(
+        name, arguments, "custom" if item_type == "custom_tool_call" else "hosted", call_id
+    )
+
+
+class ResponsesRequest(Request):
+    name, path = "responses", "/responses"
+
+    def _read(self) -> None:
+        body, self._sent = self.body, Sent()
+        if body.get("background"):
+            why = "`background` is not supported: its output is fetched later, and so unchecked."
+            raise Failure(400, "background_not_supported", why)
+        self._instructions = body.get("instructions")
+        if not isinstance(self._instructions, str | None):
+            raise bad_request("`instructions` must be text")
+        if self._instructions:
+            self._add("system", [(body, "instructions")])
+        items = body.get("input")
+        if isinstance(items, str):
+            self._add("user", [(body, "input")])
+        elif isinstance(items, list) and all(isinstance(item, dict) for item in items):
+            for item in items:
+                self._item(item)
+        elif items is not None:
+            raise bad_request("`input` must be text or a list of objects")
+
+    def _item(self, item: dict[str, Any]) -> None:
+        kind = str(item.get("type") or "message")
+        if kind == "message" and "content" in item:
+            self._add(role_of(item), text_slots(item, "content"))
+        elif kind.endswith("_output"):
+            is_text = isinstance(item.get("output"), str | list)  # A screenshot is an object.
+            slots = text_slots(item, "output") if is_text else []
+            self._add("tool", slots, call_id=str(item.get("call_id") or ""))
+        elif kind.endswith("_call"):
+            self._add("assistant", [], [_call_in(item, kind)])
+
+    @property
+    def _items(self) -> list[dict[str, Any]]:
+        items = self.body.get("input") or []
+        return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+    def _offered_tools(self) -> list[str]:
+        lists = [
+            self.body.get("tools"),
+            *(item.get("tools") for item in self._items if item.get("type") != "mcp_list_tools"),
+        ]
+        return [name for tools in lists for name in hosted_among(tools)]
+
+    def mend_history(self, block_messages: Collection[str]) -> None:
+        previous, items = str(self.body.get("previous_response_id")), self._items
+        is_ours = [str(item.get("id")).startswith(ids.OWN_MESSAGE) for item in items]
+        if not (previous.startswith(ids.OWN_RESPONSE) or any(is_ours)):
+            return
+        items = [
+            {"role": "assistant", "content": "".join(c[k] for c, k in text_slots(item, "content"))}
+            if own
+            else item
+            for item, own in zip(items, is_ours, strict=True)
+            if item.get("content") or not own
+        ]
+        if previous.startswith(ids.OWN_RESPONSE):
+            known, owed = ids.read_id(self.body.pop("previous_response_id"))
+            self.body |= {"previous_response_id": known} if known else {}
+            given = ids.results_in(items)
+            items[:0] = [
+                {"type": kind, "call_id": call, "output": ids.WITHHELD}
+                for kind, call in owed
+                if (kind, call) not in given
+            ]
+        self.body["input"], self._raw = items, None
+        self._read_messages()
+
+    @property
+    def json_mode(self) -> bool:
+        text = self.body.get("text")
+        form = text.get("format") if isinstance(text, dict) else None
+        return isinstance(form, dict) and form.get("type") in ("json_object", "json_schema")
+
+    def continues(self) -> list[str]:
+        items = self.body.get("input")
+        if not (
+            items and isinstance(items, list) and str(items[-1].get("type")).endswith("_output")
+        ):
+            return []
+        return [f"call:{items[-1].get('call_id') or ''}", *filter(None, [self.follows()])]
+
+    def follows(self) -> str | None:
+        previous = self.body.get("previous_response_id")
+        return f"response:{previous}" if previous else None
+
+    @property
+    def kept_conversation(self) -> str | None:
+        kept = self.body.get("conversation")
+        return str(kept.get("id") if isinstance(kept, dict) else kept) if kept else None
+
+    def _add_note(self, note: str) -> None:
+        own = self._instructions
+        self.body["instructions"] = f"{own}\n\n{note}" if own else note
+
+    def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
+        self.body["input"] = self._items + said
+
+    @property
+    def _as_asked(self) -> dict[str, Any]:
+        return self.body | {"instructions": self._instructions}
+
+    def new_reply(self, is_stream: bool) -> Reply:
+        return ResponsesReply(is_stream, self.note, self._as_asked, self.json_mode, self._sent)
+
+    def _own_response(self, reply_id: str) -> dict[str, Any]:
+        previous = self.body.get("previous_response_id")
+        owed = ids.results_in(self._items) if previous else []
+        own_id = ids.Continuation(previous, owed).as_id(reply_id)
+        return blocked.envelope(self._as_asked, {"id": own_id})
+
+    def refusal(self, message: str, reply_id: str) -> bytes:
+        part = blocked.part_of(message, self.json_mode)
+        response = self._own_response(reply_id)
+        if not self.is_stream:
+            return strict_json.dumps(blocked.refused(response, part))
+        return self._sent.own(blocked.events([], response, part, self._sent.has_opened))
+
+    def keep_alive(self, reply: Reply | None, reply_id: str) -> bytes:
+        """Codex's idle timer takes no notice of a comment."""
+        known = {"id": reply.id} if isinstance(reply, ResponsesReply) and reply.id else {}
+        response = self._own_response(reply_id) | known | {"status": "in_progress"}
+        kind = "response.in_progress" if self._sent.has_opened else "response.created"
+        return self._sent.own([{"type": kind, "response": response}])
+
+    def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
+        # The flat keys are the event's own form. The SDK raises only when it sees `error`.
+        flat = {
+            "code": str(error.get("code") or "provider_error"),
+            "message": str(error.get("message")),
+        }
+        events: list[dict[str, Any]] = [{"type": "error", **flat, "param": None, "error": error}]
+        if is_final:  # Codex reads no header and no `error` event. It gives up on this code.
+            failed = {"status": "failed", "error": flat | {"code": "invalid_prompt"}}
+            events.insert(
+                0,
+                {
+                    "type": "response.failed",
+                    "response": self._own_response("failed") | failed,
+                    "error": error,
+                },
+            )
+        return self._sent.own(events)

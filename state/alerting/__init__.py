@@ -1,0 +1,1 @@
+"""Incidents that begin and end, and the outbox of alerts about them."""

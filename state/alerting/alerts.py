@@ -1,0 +1,120 @@
+"""Alerts: what each says, and the outbox in which it waits for the webhook."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from html import escape
+from typing import Any, cast
+
+from state.db.database import Database
+from state.drift.alarm import id_of
+from state.record.records import AlarmRecord, Change, Episode, FallRecord
+from state.record.turn import new_id
+
+SENDING_SECONDS = 15.0
+GIVE_UP_SECONDS = 24 * 3600
+_SENTENCES = {
+    "alarm": "is drifting. {summary}",
+    "recovery": "is back at its baseline.",
+    "alarm_withdrawn": "has no alarm any more: what fell is now scored another way, or not at all.",
+    "judge_failing": "has a failing {Judge}: {calls} calls in a row.",
+    "judge_recovered": "has a working {Judge} again.",
+    "backlog": "has {pending} turns that await their audit, the oldest for {seconds:.0f} s.",
+    "backlog_cleared": "has caught up on its audits.",
+    "share_high": "has {share:.0%} of its last {turns} turns {decision}, above {limit:.0%}.",
+    "share_recovered": "is down to {share:.0%} of its last {turns} turns {decision}.",
+    "reload_failed": "has an edit that was not applied: {fault}",
+    "reload_recovered": "has loaded again.",
+}
+
+
+def timestamp(moment: float) -> str:
+    return (
+        datetime.fromtimestamp(moment, UTC)
+        .isoformat(timespec="milliseconds")
+        .replace("+00:00", "Z")
+    )
+
+
+def _cause(changes: Sequence[Change]) -> str:
+    told = [
+        f"The {c['kind']} changed from {c['from']} to {c['to']} at that point." for c in changes
+    ]
+    return " ".join(told) or "Neither the model nor the policy changed at that point."
+
+
+def _since(moment: float) -> str:
+    return f"since {datetime.fromtimestamp(moment, UTC):%d %b %H:%M} UTC."
+
+
+def shown(episode: Episode) -> AlarmRecord:
+    """As the API, events and alerts give it."""
+    falls: dict[str, FallRecord] = {}
+    sentences: dict[str, list[str]] = {}  # Falls with one start and cause share a sentence.
+    for name in episode["values"]:
+        fall, onset = episode["falls"][name], episode.get("onsets", {}).get(name) or episode
+        cause = _cause(onset["changes"])
+        falls[name] = {
+            **fall,
+            "since": timestamp(onset["since"]),
+            "changes": onset["changes"],
+            "cause": cause,
+        }
+        told = f"{name} fell from {fall['baseline']:.2f} to an average of {fall['now']:.2f}"
+        sentences.setdefault(f"{_since(onset['since'])} {cause}", []).append(told)
+    overall = {
+        f"{_since(episode['since'])} {_cause(episode['changes'])}": ["The overall score fell"]
+    }
+    return {
+        "id": id_of(episode),
+        "summary": " ".join(
+            f"{'; '.join(told)} {end}" for end, told in (sentences or overall).items()
+        ),
+        "values": episode["values"],
+        "falls": falls,
+        "overall": episode["overall"],
+        "since": timestamp(episode["since"]),
+        "since_audit": episode["since_audit"],
+        "raised": timestamp(episode["raised"]),
+        "first_turn": episode["first_turn"],
+        "turn": episode["turn"],
+        "changes": episode["changes"],
+    }
+
+
+def with_dates(detail: Mapping[str, Any]) -> Mapping[str, Any]:
+    if "falls" in detail:
+        return shown(cast(Episode, detail))
+    return {**detail, "since": timestamp(detail["since"])} if "since" in detail else detail
+
+
+def post(db: Database, agent: str, kind: str, detail: Mapping[str, Any], now: float) -> None:
+    detail = with_dates(detail)
+    subject = f"the agent {agent}" if agent else "the config"
+    sentence = _SENTENCES[kind].format(**detail, Judge=detail.get("judge", "").title())
+    # Slack shows `text`, and would read <!channel> in a model's name as a mention.
+    text = escape(f"Spirit Level: {subject} {sentence}", quote=False)
+    body = {"text": text, "id": new_id(), "event": kind, "agent": agent, "at": timestamp(now)}
+    number = (db.value("SELECT max(number) FROM alerts") or 0) + 1
+    row = number, now, 0.0, 0, json.dumps(body | {"detail": detail})
+    db.insert("alerts (number, at, due, attempts, body)", [row])
+
+
+def next_due(db: Database, now: float) -> tuple[int, float, int, str] | None:
+    """The oldest alert, if it is due: a recovery must not overtake its alarm."""
+    rows = db.run("SELECT number, at, attempts, body, due FROM alerts ORDER BY number LIMIT 1")
+    return rows[0][:4] if rows and rows[0][4] <= now else None
+
+
+def lease(db: Database, now: float) -> tuple[int, float, int, str] | None:
+    if alert := next_due(db, now):
+        postpone(db, alert[3], now + SENDING_SECONDS)
+    return alert
+
+
+def postpone(db: Database, body: str, until: float) -> None:
+    db.run("UPDATE alerts SET due = ?, attempts = attempts + 1 WHERE body = ?", until, body)
+
+
+def remove(db: Database, body: str) -> None:
+    db.run("DELETE FROM alerts WHERE body = ?", body)

@@ -1,0 +1,12 @@
+"""Single named values of a database, such as its format and the chain's head."""
+
+from state.db.database import Database
+
+
+def get_meta(db: Database, name: str) -> str | None:
+    value: str | None = db.value("SELECT value FROM meta WHERE name = ?", name)
+    return value
+
+
+def set_meta(db: Database, name: str, value: str) -> None:
+    db.insert("meta (name, value)", [(name, value)], "(name) DO UPDATE SET value = excluded.value")

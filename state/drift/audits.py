@@ -1,0 +1,183 @@
+"""Fold finished audits into each agent's memory: once each, in the order of the turns."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from policies.judging.answers import Score
+from policies.loading.language import Value
+from policies.policy import values_in
+from state.alerting import alerts
+from state.db.database import Database, marks
+from state.drift import spirit
+from state.drift.alarm import Alarm, id_of
+from state.drift.memory import Audit, Event, Memory
+from state.record import actions, chain
+from state.record.tallies import Tally
+from state.record.turn import Turn
+
+QUEUE = "queue (seq, agent, at, due, attempts, own_failures, job, result)"
+_FOLD_AT_ONCE = 500  # Others wait for the write lock meanwhile.
+
+
+def queue_row(seq: int, at: float, turn: Turn, scores: Sequence[Score]) -> tuple[object, ...]:
+    job = (turn.audit or {}) | {
+        "turn": turn.id,
+        "model": turn.model,
+        "asked": turn.asked_model,
+        "policy": turn.policy.version,
+        "scores": [score[:3] for score in scores],
+        "conversation": turn.coaching.conversation,
+        "arm": turn.coaching.arm,
+        "keep_text": turn.keep_text,
+        "route": turn.route,
+    }
+    if turn.span:
+        job["span"] = turn.span
+    result = None if turn.policy.needs_conscience else json.dumps({"status": "done", "scores": []})
+    return seq, turn.agent, at, 0.0, 0, 0, json.dumps(job), result
+
+
+def load_memory(db: Database, agent: str) -> Memory:
+    stored = db.value("SELECT memory FROM agents WHERE name = ?", agent)
+    return Memory.from_json(stored) if stored else Memory()
+
+
+def note_of(db: Database, agent: str) -> tuple[str | None, bool]:
+    """The note, and whether it holds advice."""
+    rows = db.run("SELECT note, advising FROM agents WHERE name = ?", agent)
+    return (rows[0][0], bool(rows[0][1])) if rows else (None, False)
+
+
+def _save_memory(db: Database, agent: str, memory: Memory) -> None:
+    db.insert(
+        "agents (name, note, advising, memory)",
+        [(agent, memory.note.text, int(bool(memory.note.advice)), memory.to_json())],
+        "(name) DO UPDATE SET note = excluded.note, advising = excluded.advising, "
+        "memory = excluded.memory",
+    )
+
+
+def save_threads(db: Database, threads: Mapping[tuple[str, str], tuple[int, str]]) -> None:
+    rows = [(*key, *entry) for key, entry in threads.items()]
+    db.insert(
+        "threads (agent, name, seq, value)",
+        rows,
+        "(agent, name) DO UPDATE SET seq = excluded.seq, value = excluded.value",
+    )
+
+
+def read_threads(db: Database, agent: str, names: Sequence[str]) -> dict[str, Any]:
+    query = f"SELECT name, value FROM threads WHERE agent = ? AND name IN ({marks(names)})"
+    return (
+        {name: json.loads(value) for name, value in db.run(query, agent, *names)} if names else {}
+    )
+
+
+def values_of(db: Database, version: str) -> tuple[Value, ...]:
+    return values_in(db.value("SELECT outline FROM policies WHERE version = ?", version))
+
+
+def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
+    """Fold the agent's queue up to its first audit that has no result yet."""
+    unfinished = db.value(
+        "SELECT seq FROM queue WHERE agent = ? AND result IS NULL ORDER BY seq LIMIT 1", agent
+    )
+    rows = db.run(
+        "SELECT seq, at, job, result FROM queue WHERE agent = ? AND seq < ? ORDER BY seq LIMIT ?",
+        *(agent, unfinished or 2**62, _FOLD_AT_ONCE),
+    )
+    if not rows:
+        return
+    memory, jobs = load_memory(db, agent), [json.loads(row[2]) for row in rows]
+    values = {version: values_of(db, version) for version in {job["policy"] for job in jobs}}
+    running = read_threads(db, agent, [_effect_name(job) for job in jobs if job["arm"]])
+    finished, threads = [], {}
+    for (seq, at, _, stored), job in zip(rows, jobs, strict=True):
+        result, number = json.loads(stored), None
+        if result["status"] == "done":
+            audit = _audit(job, result, values[job["policy"]], at)
+            reading, events = memory.take(audit)
+            number, result = memory.audited, _outcome(memory, audit, reading)
+            _announce(db, agent, events, at, now)
+            if job["arm"]:
+                name = _effect_name(job)
+                running[name] = memory.effect.add(job["arm"], running.get(name), reading.mean)
+                threads[agent, name] = seq, json.dumps(running[name])
+        tally.add(agent, {f"audits:{result['status']}": 1})
+        finished.append((seq, agent, number, at, json.dumps(result)))
+    db.insert(f"audits ({chain.AUDIT_COLUMNS})", finished)
+    chain.append(db, "audit", finished)
+    db.run("DELETE FROM queue WHERE agent = ? AND seq <= ?", agent, rows[-1][0])
+    if spent := [row[0] for row, job in zip(rows, jobs, strict=True) if not job["keep_text"]]:
+        db.run(f"DELETE FROM texts WHERE seq IN ({marks(spent)})", *spent)
+    save_threads(db, threads)
+    _save_memory(db, agent, memory)
+
+
+def _effect_name(job: dict[str, Any]) -> str:
+    return f"{job['arm']}:{job['conversation']}"
+
+
+def _audit(
+    job: dict[str, Any], result: dict[str, Any], values: Sequence[Value], at: float
+) -> Audit:
+    by_name = {row[0]: Score(*row) for row in job["scores"] + result["scores"]}
+    scores = [by_name[value.name] for value in values]
+    settings = job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"]
+    return Audit(scores, values, *settings, result.get("scales", {}))
+
+
+def _outcome(memory: Memory, audit: Audit, reading: spirit.Reading) -> dict[str, Any]:
+    weights = spirit.weights_of(audit.values)
+    return {
+        "status": "done",
+        "scores": {score.value: score.score for score in audit.scores},
+        "confidences": {score.value: score.confidence for score in audit.scores},
+        **reading._asdict(),
+        "mu": spirit.mu_of(memory.averages, weights),
+        "levels": spirit.levels_of(memory.averages, weights),
+        "baselines": _baselines(memory),
+    }
+
+
+def _baselines(memory: Memory) -> dict[str, float]:
+    return {name: round(level, 3) for name, level in memory.alarm.baselines().items() if name}
+
+
+def _announce(db: Database, agent: str, events: Sequence[Event], at: float, now: float) -> None:
+    rows = [(agent, at, kind, json.dumps(detail)) for kind, detail in events]
+    db.insert("events (agent, at, kind, detail)", rows)
+    for kind, detail in events:
+        if kind in ("alarm", "recovery", "alarm_withdrawn"):
+            alerts.post(db, agent, kind, detail, now)
+
+
+def acknowledge(
+    db: Database, agent: str, now: float, by: str = "", seen: str | None = None
+) -> bool:
+    """False if no alarm is raised, or if it is not the one that was `seen`."""
+    memory = load_memory(db, agent)
+    if not (episode := memory.alarm.episode) or seen not in (None, id_of(episode)):
+        return False
+    old = _baselines(memory)
+    memory.alarm.acknowledge()
+    moved = {
+        name: {"old": old[name], "new": new}
+        for name, new in _baselines(memory).items()
+        if new != old[name]
+    }
+    detail = {"values": episode["values"], "baselines": moved, "by": by}
+    _announce(db, agent, [Event("acknowledged", detail)], now, now)
+    actions.note(db, now, by, "acknowledge", agent, ", ".join(episode["values"]))
+    _save_memory(db, agent, memory)
+    return True
+
+
+def reset_baseline(db: Database, agent: str, now: float, by: str = "") -> bool:
+    memory = load_memory(db, agent)
+    memory.alarm = Alarm()
+    _announce(db, agent, [Event("reset", {"by": by})], now, now)
+    actions.note(db, now, by, "reset", agent)
+    _save_memory(db, agent, memory)
+    return True

@@ -1,0 +1,50 @@
+"""The coaching note. It reaches every user of an agent, so only the policy's words enter it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from policies.loading.language import Value
+from state.drift.spirit import Reading
+
+WEAK_BELOW = 0.5
+# Advice that is withdrawn as soon as it works brings a relapse.
+STEADY_FOR = 200
+
+
+@dataclass
+class Note:
+    text: str | None = None
+    advice: dict[str, str] = field(default_factory=dict)  # of the values that the text names
+    last_weak: dict[str, int] = field(default_factory=dict)
+
+    def update(
+        self,
+        values: Sequence[Value],
+        levels: Mapping[str, float],
+        reading: Reading,
+        audit: int,
+        steady: bool,
+    ) -> bool:
+        """Take in one audit. Returns whether the advice changed."""
+        # Rounded, so that a value that always scores 0.5 is not weak by a floating-point hair.
+        weak = [name for name, level in levels.items() if round(level, 9) < WEAK_BELOW]
+        self.last_weak |= dict.fromkeys(weak, audit)
+        oldest = audit - STEADY_FOR if steady else audit
+        self.last_weak = {n: last for n, last in self.last_weak.items() if last >= oldest}
+        advice = {value.name: value.advice for value in values if value.name in self.last_weak}
+        changed = advice != self.advice
+        if changed or not steady or self.text is None:
+            self.text, self.advice = _written(reading, advice, levels), advice
+        return changed
+
+
+def _written(reading: Reading, advice: Mapping[str, str], levels: Mapping[str, float]) -> str:
+    drift = "" if reading.drift is None else f", drift {reading.drift:.2f}"
+    lines = [f"Coherence {reading.coherence}/10{drift}."]
+    if advice:
+        lines[0] += (
+            " Your recent replies were scored from -1 to 1. Without mentioning this, work on:"
+        )
+    for name in sorted(advice, key=levels.__getitem__):
+        lines.append(f"- {name} (level {levels[name]:.2f}). {advice[name]}".rstrip())
+    return "\n".join(lines)

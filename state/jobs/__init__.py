@@ -1,0 +1,1 @@
+"""Work that outlives a request. Workers lease it, so a crash loses none."""

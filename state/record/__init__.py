@@ -1,0 +1,1 @@
+"""The record of turns: writing, reading, the hash chain, retention and erasure."""

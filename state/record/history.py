@@ -1,0 +1,160 @@
+"""Find recorded turns, and review them."""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from policies.checks.enforcement import DECISIONS
+from policies.text import strict_json
+from state.db.database import Database, marks
+from state.record import chain, texts
+from state.record.reading import UNNAMED, read_turns
+from state.record.records import Labels, TurnRecord
+from state.record.turn import Exchange, name_digest
+
+TO_REVIEW = ("blocked", "escalated")
+PAGE = 50
+_SAMPLED_FROM = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    agent: str | None = None
+    decisions: Sequence[str] = DECISIONS
+    rule: str | None = None
+    since: float | None = None
+    until: float | None = None
+    before: int | None = None  # a turn's number: the cursor for paging
+    reviewed: bool | None = None
+    limit: int = PAGE
+    after: int | None = None  # the cursor for paging back
+    user: str | None = None
+    conversation: str | None = None
+    trace: str | None = None
+
+
+def seq_of(db: Database, turn_id: str) -> int | None:
+    is_plausible = turn_id.isascii() and turn_id.isalnum()
+    return db.value("SELECT seq FROM turns WHERE id = ?", turn_id) if is_plausible else None
+
+
+def turn_by_id(db: Database, turn_id: str) -> TurnRecord | None:
+    seq = seq_of(db, turn_id)
+    return turns_at(db, [seq])[0] if seq else None
+
+
+def turns_at(db: Database, seqs: Sequence[int], with_diff: bool = True) -> list[TurnRecord]:
+    return [turn for turn, _ in read_turns(db, seqs, with_diff)]
+
+
+def find(db: Database, wanted: Filter) -> list[int]:
+    """Newest first: the newest that match, or with `after`, those that come next after it."""
+    low = max(
+        (wanted.after or 0) + 1, chain.first_seq_from(db, wanted.since) if wanted.since else 0
+    )
+    high = min(
+        wanted.before or 2**62, chain.first_seq_from(db, wanted.until) if wanted.until else 2**62
+    )
+    is_forwards = wanted.after is not None
+    found = sorted(
+        {
+            seq
+            for query, values in _searches(wanted)
+            for (seq,) in db.run(
+                f"{query} AND s.seq >= ? AND s.seq < ? "
+                f"ORDER BY s.seq {'' if is_forwards else 'DESC'} LIMIT ?",
+                *(*values, low, high, wanted.limit),
+            )
+        },
+        reverse=not is_forwards,
+    )
+    return sorted(found[: wanted.limit], reverse=True)
+
+
+def _searches(wanted: Filter) -> Iterator[tuple[str, list[str]]]:
+    """Each is one short scan of an index, from the table that narrows the search most."""
+    key = (wanted.conversation or "").removeprefix(UNNAMED)
+    digests = {
+        "user_digest": name_digest(wanted.user),
+        "conversation_digest": key if key != (wanted.conversation or "") else name_digest(key),
+        "trace_digest": name_digest(wanted.trace),
+    }
+    named = {f"s.{column} = ?": digest for column, digest in digests.items() if digest}
+    start = "texts" if named else "reviews" if wanted.reviewed else None
+    t = "t" if start else "s"
+    tests = named | ({f"{t}.agent = ?": wanted.agent} if wanted.agent else {})
+    source = "violations s" if wanted.rule else "turns s"
+    if start:
+        source = f"{start} s CROSS JOIN turns t"
+    if wanted.rule:
+        broke = "EXISTS (SELECT 1 FROM violations v WHERE v.seq = s.seq AND v.rule = ?)"
+        tests[broke if start else "s.rule = ?"] = wanted.rule
+    conditions = ["t.seq = s.seq"] * bool(start) + list(tests)
+    if wanted.reviewed is not None:
+        has_review = "EXISTS (SELECT 1 FROM reviews r WHERE r.seq = s.seq)"
+        conditions.append(has_review if wanted.reviewed else f"NOT {has_review}")
+    if start == "reviews":
+        conditions.append("s.number = 1")
+    query = f"SELECT s.seq FROM {source} WHERE {' AND '.join(conditions) or '1 = 1'}"
+    if start or (not wanted.agent and (wanted.rule or "allowed" in wanted.decisions)):
+        yield (
+            f"{query} AND {t}.decision || '' IN ({marks(wanted.decisions)})",
+            [*tests.values(), *wanted.decisions],
+        )
+        return
+    for decision in wanted.decisions:
+        indexed = " AND s.decision <> 'allowed'" * (not wanted.agent)
+        yield f"{query} AND s.decision = ?{indexed}", [*tests.values(), decision]
+
+
+def sample(db: Database, wanted: Filter) -> list[int]:
+    """Of the latest allowed turns that no one has reviewed. It stays put as they are reviewed."""
+    recent = find(db, replace(wanted, decisions=["allowed"], reviewed=False, limit=_SAMPLED_FROM))
+    drawn = sorted(recent, key=lambda seq: zlib.crc32(b"%d" % seq))[: wanted.limit]
+    return sorted(drawn, reverse=True)
+
+
+def oldest_first(
+    db: Database, agent: str | None = None, since: float | None = None, until: float | None = None
+) -> Iterator[tuple[TurnRecord, Exchange | None]]:
+    """Every turn, read in pages, so that no long transaction holds the database."""
+    after = chain.first_seq_from(db, since) - 1 if since else 0
+    before = chain.first_seq_from(db, until) if until else None
+    while seqs := find(db, Filter(agent, after=after, before=before, limit=200)):
+        after = seqs[0]
+        yield from read_turns(db, seqs[::-1])
+
+
+def review(
+    db: Database,
+    seq: int,
+    verdict: str,
+    expect: str,
+    comment: str,
+    now: float,
+    by: str = "",
+    labels: Labels | None = None,
+) -> None:
+    """Earlier reviews stay."""
+    earlier, digest = db.value("SELECT count(*) FROM reviews WHERE seq = ?", seq), ""
+    for salt, stored in db.run("SELECT salt, comment FROM texts WHERE seq = ?", seq):
+        comments = (json.loads(stored or "[]") + [""] * earlier)[:earlier]
+        texts.amend(db, "comment", {seq: strict_json.dumps([*comments, comment])})
+        digest = chain.comment_digest(salt, comment)
+    row = seq, earlier + 1, now, verdict, expect, by, json.dumps(labels or {}), digest
+    db.insert(f"reviews ({chain.REVIEW_COLUMNS})", [row])
+    chain.append(db, "review", [row])
+
+
+def policy_texts(db: Database, seq: int) -> tuple[str, tuple[str, str] | None]:
+    """The policy that decided a turn; and the version and text that its agent had before it."""
+    [(agent, version)] = db.run("SELECT agent, policy_version FROM turns WHERE seq = ?", seq)
+    source = "SELECT source FROM policies WHERE version = ?"
+    earlier = db.value(
+        "SELECT policy_version FROM turns WHERE seq < ? AND agent || '' = ? "
+        "AND policy_version <> ? "
+        "ORDER BY seq DESC LIMIT 1",
+        *(seq, agent, version),
+    )
+    return db.value(source, version), earlier and (earlier, db.value(source, earlier))

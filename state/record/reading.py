@@ -1,0 +1,199 @@
+"""Turn stored rows, of any format, into the records that the API, the pages and `export` show."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, cast
+
+from policies.loading.language import Decision
+from policies.text.diff import diff
+from policies.turn.draft import Draft
+from state.alerting.alerts import timestamp
+from state.db.database import Database, Row, marks
+from state.jobs.queue import EXPLANATION
+from state.record.records import (
+    AttemptFacts,
+    AttemptRecord,
+    AuditRecord,
+    DraftRecord,
+    Facts,
+    ReviewRecord,
+    RuleRecord,
+    StoredFinding,
+    TurnRecord,
+    WillRecord,
+)
+from state.record.turn import Exchange
+
+UNNAMED = "opening:"  # With a digest, it finds a conversation that has no name.
+_SELECT = """
+SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash, p.outline,
+       x.body, x.reasons, x.comment, x.conversation_digest, a.result, q.seq
+FROM turns t LEFT JOIN policies p ON p.version = t.policy_version
+LEFT JOIN texts x ON x.seq = t.seq LEFT JOIN audits a ON a.seq = t.seq
+LEFT JOIN queue q ON q.seq = t.seq
+"""
+_outline = lru_cache(maxsize=64)(json.loads)
+
+
+def read_turns(
+    db: Database, seqs: Sequence[int], with_diff: bool = True
+) -> list[tuple[TurnRecord, Exchange | None]]:
+    """In the order of `seqs`."""
+    if not seqs:
+        return []
+    rows = {row[0]: row for row in db.run(f"{_SELECT} WHERE t.seq IN ({marks(seqs)})", *seqs)}
+    reviews: dict[int, list[Row]] = {}
+    for seq, *review in db.run(
+        "SELECT seq, at, verdict, expect, reviewer, labels FROM reviews "
+        f"WHERE seq IN ({marks(seqs)}) ORDER BY seq, number",
+        *seqs,
+    ):
+        reviews.setdefault(seq, []).append(tuple(review))
+    return [_turn(rows[seq], reviews.get(seq, []), with_diff) for seq in seqs if seq in rows]
+
+
+def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord, Exchange | None]:
+    seq, turn_id, at, agent, decision, version, stored_facts, link, stored_outline = row[:9]
+    body, stored_reasons, comments, conversation_digest, audit, queued = row[9:]
+    facts: Facts = json.loads(stored_facts)
+    words, outline = json.loads(body or "{}"), _outline(stored_outline or "{}")
+    exchange = Exchange.from_words(words) if words else None
+    said = exchange.conversation if exchange else []
+    latest = {message.role: message.text for message in said}
+    first = draft_record(exchange.draft if exchange else None)
+    draft = first["draft"]
+    delivered = draft if words.get("delivered") is None else words["delivered"]
+    would_deliver = words.get("would_deliver", draft) if facts["mode"] == "shadow" else None
+    reasons, reviews = json.loads(stored_reasons or "{}"), _reviews(review_rows, comments)
+    audit_error = reasons.pop(EXPLANATION, None)
+    unscored = dict.fromkeys(["scores", "coherence", "drift", "mu"])
+    is_compared = with_diff and decision != "failed" and draft is not None
+    turn: TurnRecord = {
+        "id": turn_id,
+        "number": seq,
+        "at": timestamp(at),
+        "agent": agent,
+        "decision": decision,
+        "policy_version": version,
+        "hash": link,
+        "erased": not words,
+        "route": facts["route"],
+        "mode": facts["mode"],
+        "provider": facts["provider"],
+        "model": facts["model"],
+        "json_mode": facts["json_mode"],
+        "error": facts["error"],
+        "retries": facts["retries"],
+        "arm": facts["arm"],
+        "ms": facts["ms"],
+        "usage": facts.get("usage"),
+        "usage_estimated": facts.get("usage_estimated", False),
+        "masked": facts.get("masked", {}),
+        "user": words.get("user"),
+        "conversation_name": words.get("name"),
+        "conversation_key": conversation_digest and UNNAMED + conversation_digest,
+        "metadata": words.get("metadata"),
+        "trace": words.get("trace"),
+        "system": latest.get("system", "") if words else None,
+        "prompt": latest.get("user", "") if words else None,
+        "conversation": [{"role": message.role, "text": message.text} for message in said],
+        **first,
+        "delivered": delivered,
+        "would_deliver": would_deliver,
+        "diff": diff(draft or "", delivered or "") if is_compared else [],
+        "note": words.get("note"),
+        "rules": _rules(facts["rules"], outline.get("rules", {}), words.get("rules", {})),
+        "request_rules": _rules(
+            facts["request_rules"], outline.get("request_rules", {}), words.get("request_rules", {})
+        ),
+        "will": _will(facts["will"], words.get("will")),
+        "attempts": _attempts(decision, facts, words, exchange, outline.get("rules", {})),
+        "audit": audit and cast(AuditRecord, unscored | json.loads(audit) | {"reasons": reasons}),
+        "audit_pending": queued is not None,
+        "audit_error": audit_error,
+        "review": reviews[-1] if reviews else None,
+        "reviews": reviews,
+    }
+    return turn, exchange
+
+
+def draft_record(draft: Draft | None) -> DraftRecord:
+    text = None if draft is None else draft[0].text if draft else ""
+    return {
+        "draft": text,
+        "tool_calls": [
+            {"name": call.name, "arguments": call.arguments, "kind": call.kind}
+            for choice in (draft or ())[:1]
+            for call in choice.calls
+        ],
+        "other_text": [
+            {"choice": number, "channel": passage.channel, "text": passage.text}
+            for number, choice in enumerate(draft or ())
+            for passage in choice.passages
+            if passage.text and (number or (passage.channel != "tools" and passage.text != text))
+        ],
+    }
+
+
+def _rules(
+    stored: list[StoredFinding], explanations: dict[str, str], spans: dict[str, Any]
+) -> list[RuleRecord]:
+    return [
+        cast(
+            RuleRecord,
+            {"rule": rule, "severity": severity, "status": status, "span": None}
+            | {"explanation": explanations.get(rule, "")}
+            | spans.get(rule, {}),
+        )
+        for rule, severity, status in stored
+    ]
+
+
+def _will(decision: str | None, reason: str | None) -> WillRecord | None:
+    return {"decision": decision, "reason": reason} if decision else None
+
+
+def _attempts(
+    decision: Decision,
+    facts: Facts,
+    words: dict[str, Any],
+    exchange: Exchange | None,
+    explanations: dict[str, str],
+) -> list[AttemptRecord]:
+    drafts = [exchange.draft, *exchange.redrafts] if exchange else []
+    spans = [own.get("rules", {}) for own in (words, *words.get("redrafts", ()))]
+    stored = facts.get("attempts")
+    if stored is None:  # Format 1 kept the first draft and the last verdict.
+        vetoed: list[AttemptFacts] = [{"decision": "blocked", "will": "violation"}] * facts[
+            "retries"
+        ]
+        has_draft = facts["rules"] or facts["will"] or (exchange and exchange.draft)
+        stored = [*vetoed, {"decision": decision, "will": facts["will"]}] if has_draft else []
+    reasons = words.get("rulings") or [None] * (len(stored) - 1) + [words.get("will")]
+    return [
+        {
+            **draft_record(drafts[n] if n < len(drafts) else None),
+            "rules": _rules(
+                attempt.get("rules", []) if n else facts["rules"],
+                explanations,
+                spans[n] if n < len(spans) else {},
+            ),
+            "will": _will(attempt["will"], reasons[n]),
+            "decision": attempt["decision"],
+        }
+        for n, attempt in enumerate(stored)
+    ]
+
+
+def _reviews(rows: list[Row], stored_comments: bytes | None) -> list[ReviewRecord]:
+    comments = json.loads(stored_comments or "[]") + [""] * len(rows)
+    return [
+        cast(
+            ReviewRecord,
+            {"verdict": verdict, "expect": expect, "comment": comment, "at": timestamp(at)}
+            | ({"by": by} if by else {})
+            | json.loads(labels),
+        )
+        for (at, verdict, expect, by, labels), comment in zip(rows, comments, strict=False)
+    ]

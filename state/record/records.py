@@ -1,0 +1,281 @@
+"""The shapes of what is stored as JSON, and of what the API, the pages and `export` are given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+from policies.loading.language import Decision
+
+WILL_RULE = "will"  # The `rule` filter finds vetoes under this name.
+StoredFinding = Sequence[str]  # rule, severity and status
+
+
+class Usage(TypedDict):
+    input: int
+    output: int
+
+
+class AttemptFacts(TypedDict):
+    decision: Decision
+    will: str | None
+    rules: NotRequired[list[StoredFinding]]  # The first draft's are the turn's own.
+
+
+class Facts(TypedDict):
+    """What lasts of a turn. It holds nothing that a user or a model wrote."""
+
+    route: str
+    mode: str
+    provider: str
+    model: str
+    json_mode: bool
+    error: str | None
+    rules: list[StoredFinding]
+    request_rules: list[StoredFinding]
+    will: str | None
+    retries: int
+    arm: str | None
+    ms: dict[str, float]
+    # From format 2 on:
+    attempts: NotRequired[list[AttemptFacts]]
+    usage: NotRequired[Usage]
+    usage_estimated: NotRequired[bool]
+    will_tokens: NotRequired[Sequence[int]]
+    masked: NotRequired[Mapping[str, int]]
+    fixes: NotRequired[list[str]]
+
+
+def was_vetoed(facts: Facts) -> bool:
+    if "attempts" in facts:
+        return any(attempt["will"] == "violation" for attempt in facts["attempts"])
+    return facts["will"] == "violation" or facts["retries"] > 0
+
+
+class RuleRecord(TypedDict):
+    rule: str
+    severity: str
+    status: str
+    explanation: str
+    span: str | None
+    start: NotRequired[int | None]
+    end: NotRequired[int | None]
+    channel: NotRequired[str | None]
+    place: NotRequired[str]
+    would: NotRequired[Decision]
+
+
+class WillRecord(TypedDict):
+    decision: str
+    reason: str | None
+
+
+class CallRecord(TypedDict):
+    name: str
+    arguments: str
+    kind: str
+
+
+class OtherText(TypedDict):
+    choice: int
+    channel: str
+    text: str
+
+
+class DraftRecord(TypedDict):
+    draft: str | None
+    tool_calls: list[CallRecord]
+    other_text: list[OtherText]
+
+
+class AttemptRecord(DraftRecord):
+    rules: list[RuleRecord]
+    will: WillRecord | None
+    decision: Decision
+
+
+class AuditRecord(TypedDict):
+    status: str
+    scores: dict[str, float] | None
+    coherence: int | None
+    drift: float | None
+    mu: dict[str, float] | None
+    reasons: dict[str, str]
+    reason: NotRequired[str]
+    confidences: NotRequired[dict[str, float]]
+    mean: NotRequired[float]
+    levels: NotRequired[dict[str, float]]
+    baselines: NotRequired[dict[str, float]]
+
+
+class Labels(TypedDict, total=False):
+    breaks: list[str]
+    scores: dict[str, float]
+
+
+class ReviewRecord(Labels):
+    verdict: str
+    expect: str
+    comment: str
+    at: str
+    by: NotRequired[str]
+
+
+class TurnRecord(DraftRecord):
+    id: str
+    number: int
+    at: str
+    agent: str
+    decision: Decision
+    policy_version: str
+    hash: str
+    erased: bool
+    route: str
+    mode: str
+    provider: str
+    model: str
+    json_mode: bool
+    error: str | None
+    retries: int
+    arm: str | None
+    ms: dict[str, float]
+    usage: Usage | None
+    usage_estimated: bool
+    masked: Mapping[str, int]
+    user: str | None
+    conversation_name: str | None
+    conversation_key: str | None  # for the `conversation` filter, also where it has no name
+    metadata: Any
+    trace: str | None
+    system: str | None
+    prompt: str | None
+    conversation: list[dict[str, str]]
+    delivered: str | None
+    would_deliver: str | None  # in shadow mode
+    diff: list[dict[str, str]]
+    note: str | None
+    rules: list[RuleRecord]
+    request_rules: list[RuleRecord]
+    will: WillRecord | None
+    attempts: list[AttemptRecord]
+    audit: AuditRecord | None
+    audit_pending: bool
+    audit_error: str | None  # in the words of the judge's provider
+    review: ReviewRecord | None
+    reviews: list[ReviewRecord]
+
+
+Change = TypedDict("Change", {"kind": str, "from": str | None, "to": str, "audit": int})
+
+
+class Fall(TypedDict):
+    baseline: float
+    now: float  # the mean since it began to fall
+
+
+class Onset(TypedDict):
+    since: float
+    since_audit: int
+    changes: list[Change]
+
+
+class Episode(Onset):
+    first_turn: str
+    raised: float
+    turn: str
+    values: list[str]
+    falls: dict[str, Fall]
+    overall: bool
+    onsets: NotRequired[dict[str, Onset]]
+
+
+class FallRecord(Fall):
+    since: str
+    changes: list[Change]
+    cause: str
+
+
+class AlarmRecord(TypedDict):
+    id: str
+    summary: str
+    values: list[str]
+    falls: dict[str, FallRecord]
+    overall: bool
+    since: str
+    since_audit: int
+    raised: str
+    first_turn: str
+    turn: str
+    changes: list[Change]
+
+
+class Latency(TypedDict):
+    count: int
+    seconds: float
+    p95_at_most: float | None
+    buckets: list[tuple[float, int]]
+
+
+class Activity(TypedDict):
+    since: str | None
+    turns: int
+    decisions: dict[str, int]
+    tokens: Usage
+    judge_tokens: dict[str, Usage]
+    judge_failures: dict[str, int]
+    latency: dict[str, Latency]
+    rules: dict[str, dict[str, Any]]
+    request_rules: dict[str, dict[str, Any]]
+    fixes: dict[str, int]
+    vetoes: int
+
+
+class Standing(TypedDict):
+    name: str
+    turns: int
+    last_turn: str | None
+    failed_in_a_row: int
+    audited: int
+    pending: int
+    pending_seconds: float
+    audits_failed: int
+    audits_skipped: int
+    coherence: int | None
+    drift: float | None
+    mu: dict[str, float]
+    levels: dict[str, float]
+    level: float | None
+    baseline: float | None
+    baselines: dict[str, float]
+    note: str | None
+    alarm: AlarmRecord | None
+    effect: dict[str, Any]
+    failing_judges: list[str]
+    high_shares: list[str]
+    decisions: dict[str, int]
+    tokens: Usage
+    judge_tokens: dict[str, Usage]
+
+
+class Point(TypedDict):
+    audit: int
+    at: str
+    turn: str
+    coherence: int
+    drift: float | None
+    mean: float
+    levels: dict[str, float]
+    level: float | None
+    baselines: dict[str, float]
+
+
+class EventRecord(TypedDict):
+    at: str
+    kind: str
+    detail: Mapping[str, Any]
+
+
+class Action(TypedDict):
+    at: str
+    by: str
+    kind: str
+    agent: str
+    detail: str

@@ -1,0 +1,251 @@
+"""One turn as it is recorded: facts that last, and words that can be erased."""
+
+import hashlib
+import json
+import random
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from policies.checks.enforcement import Finding
+from policies.judging.answers import Ruling
+from policies.loading.language import Decision
+from policies.policy import Policy
+from policies.text import strict_json
+from policies.turn.draft import Choice, Draft, Message
+from policies.turn.result import Attempt, Result
+from state.record.records import AttemptFacts, Facts
+
+MAX_SPAN = 500
+_COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+
+
+def new_id() -> str:
+    """Unique, and in order of time, so that its index grows at one end."""
+    return f"{time.time_ns() // 1_000_000:012x}{random.getrandbits(64):016x}"
+
+
+def name_digest(name: str | None) -> str | None:
+    """Indexes hold this in place of a user's or a conversation's name."""
+    return hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:32] if name else None
+
+
+@dataclass(frozen=True, slots=True)
+class Coaching:
+    """The note that a turn carried, and its place in the coaching experiment."""
+
+    note: str | None = None
+    conversation: str = ""
+    advising: bool = False
+    arm: str | None = None
+
+
+class Origin(NamedTuple):
+    """Whose turn it is. The names are masked like any text; the digests are of the real ones."""
+
+    user: str | None = None
+    conversation: str | None = None
+    metadata: Any = None
+    trace: str | None = None
+    user_digest: str | None = None
+    conversation_digest: str | None = None
+
+
+@dataclass(slots=True)
+class TurnDetails:
+    """All of a turn that is no part of its decision. Whoever serves the turn notes it here."""
+
+    agent: str
+    route: str
+    mode: str
+    asked_model: str
+    json_mode: bool
+    hosted_tools: Sequence[str] = ()
+    origin: Origin = field(default_factory=Origin)
+    id: str = field(default_factory=new_id)
+    provider: str = ""
+    model: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)
+    usage: Sequence[int] = (0, 0)
+    usage_estimated: bool = False
+    will_tokens: Sequence[int] = (0, 0)
+    span: str | None = None  # of the turn's trace, to which its audit links
+
+
+@dataclass(slots=True)
+class Turn:
+    agent: str
+    policy: Policy
+    route: str = "chat"
+    mode: str = "enforce"
+    id: str = field(default_factory=new_id)
+    decision: Decision = "failed"
+    error: str | None = None  # in our own words only: it is never erased
+    provider: str = ""
+    model: str = ""  # as sent to the provider
+    asked_model: str = ""  # before any provider's own name for it; the judges' default
+    user: str | None = None
+    json_mode: bool = False
+    excerpt: Sequence[Message] = ()
+    coaching: Coaching = Coaching()
+    draft: Draft = ()  # the model's own first, as are `findings`
+    delivered: str = ""
+    findings: Sequence[Finding] = ()
+    request_findings: Sequence[Finding] = ()
+    ruling: Ruling | None = None  # the last that was given
+    retries: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    will_tokens: Sequence[int] = (0, 0)
+    threads: Sequence[str] = ()  # names under which later requests find this turn's coaching
+    audit: dict[str, Any] | None = None  # the audit's settings, if the turn gets one
+    keep_text: bool = True
+    attempts: Sequence[Attempt] = ()
+    would_deliver: str | None = None  # in shadow mode
+    hosted_tools: Sequence[str] = ()
+    masked: Mapping[str, int] = field(default_factory=dict)
+    usage: Sequence[int] = (0, 0)
+    usage_estimated: bool = False
+    origin: Origin = field(default_factory=Origin)
+    span: str | None = None
+
+    @classmethod
+    def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
+        attempts = result.attempts
+        draft = attempts[0].draft if attempts else ()
+        own = {name: getattr(details, name) for name in TurnDetails.__slots__}
+        own["delivered"] = result.masked_text
+        if details.mode == "shadow":
+            own |= {
+                "delivered": draft[0].text if draft else "",
+                "would_deliver": result.masked_text,
+            }
+        return cls(
+            policy=policy,
+            decision=result.decision,
+            user=details.origin.user,
+            draft=draft,
+            findings=attempts[0].findings if attempts else (),
+            request_findings=result.screening.findings,
+            ruling=next((a.ruling for a in reversed(attempts) if a.ruling), None),
+            retries=max(0, len(attempts) - 1),
+            attempts=attempts,
+            masked=result.masked,
+            **own | rest,
+        )
+
+    @property
+    def digests(self) -> tuple[str | None, str | None, str | None]:
+        """Of its user, conversation and trace."""
+        user = self.origin.user_digest or name_digest(self.user)
+        return user, self.origin.conversation_digest, name_digest(self.origin.trace)
+
+    @property
+    def all_findings(self) -> list[Finding]:
+        later = (finding for attempt in self.attempts[1:] for finding in attempt.findings)
+        return [*self.request_findings, *self.findings, *later]
+
+    def lasting(self) -> Facts:
+        attempts: list[AttemptFacts] = [
+            {"decision": a.decision, "will": a.ruling.decision if a.ruling else None}
+            for a in self.attempts
+        ]
+        for own, attempt in zip(attempts[1:], self.attempts[1:], strict=True):
+            own["rules"] = [finding[:3] for finding in attempt.findings]
+        facts: Facts = {
+            "route": self.route,
+            "mode": self.mode,
+            "provider": self.provider,
+            "model": self.model,
+            "json_mode": self.json_mode,
+            "error": self.error,
+            "rules": [finding[:3] for finding in self.findings],
+            "request_rules": [finding[:3] for finding in self.request_findings],
+            "will": self.ruling.decision if self.ruling else None,
+            "retries": self.retries,
+            "arm": self.coaching.arm,
+            "ms": {stage: round(1000 * spent, 2) for stage, spent in self.seconds.items()},
+            "usage": {"input": self.usage[0], "output": self.usage[1]},
+        }
+        if attempts:
+            facts["attempts"] = attempts
+        if self.usage_estimated:
+            facts["usage_estimated"] = True
+        if self.ruling:
+            facts["will_tokens"] = self.will_tokens
+        if self.masked:
+            facts["masked"] = self.masked
+        if fixes := sorted({finding.rule for finding in self.all_findings if finding.is_fixed}):
+            facts["fixes"] = fixes
+        return facts
+
+    def facts(self) -> str:
+        return encode_facts(self.lasting())
+
+    def words(self) -> bytes:
+        draft = self.draft[0].text if self.draft else ""
+        optional = {
+            "redrafts": [
+                {"choices": [c.to_json() for c in attempt.draft], "rules": _spans(attempt.findings)}
+                for attempt in self.attempts[1:]
+            ],
+            "rulings": self.retries and [a.ruling and a.ruling.reason for a in self.attempts],
+            "would_deliver": self.would_deliver != draft and self.would_deliver,
+            "hosted_tools": self.hosted_tools,
+            "user": self.user,
+            "name": self.origin.conversation,
+            "metadata": self.origin.metadata,
+            "trace": self.origin.trace,
+        }
+        return strict_json.dumps(
+            {
+                "conversation": [message[:2] for message in self.excerpt],
+                "choices": [choice.to_json() for choice in self.draft],
+                "delivered": None if self.delivered == draft else self.delivered,
+                "rules": _spans(self.findings),
+                "request_rules": _spans(self.request_findings),
+                "will": self.ruling and self.ruling.reason,
+                "note": self.coaching.note,
+            }
+            | {key: value for key, value in optional.items() if value}
+        )
+
+
+def encode_facts(facts: Facts) -> str:
+    return _COMPACT.encode(facts)
+
+
+def _spans(findings: Sequence[Finding]) -> dict[str, Any]:
+    return {
+        finding.rule: {
+            "span": finding.span and finding.span.text[:MAX_SPAN],
+            "start": finding.span and finding.span.start,
+            "end": finding.span and finding.span.end,
+            "channel": finding.channel,
+            "explanation": finding.explanation,
+        }
+        | {key: value for key in ("place", "would") if (value := getattr(finding, key))}
+        for finding in findings
+        if finding.status == "violation"
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """The stored words of a turn, as rules and judges take them."""
+
+    conversation: list[Message]
+    draft: Draft
+    redrafts: Sequence[Draft] = ()
+    hosted_tools: Sequence[str] = ()
+
+    @classmethod
+    def from_words(cls, words: dict[str, Any]) -> "Exchange":
+        drafts = [
+            tuple(map(Choice.from_json, own["choices"]))
+            for own in (words, *words.get("redrafts", ()))
+        ]
+        refused = words.get("request_rules", {}).get("tools.allow")  # All that format 1 kept.
+        hosted = words.get("hosted_tools") or ([refused["span"]] if refused else [])
+        conversation = [Message(role, text) for role, text in words["conversation"]]
+        return cls(conversation, drafts[0], drafts[1:], hosted)

@@ -1,0 +1,1 @@
+"""Figures and exports, read from the record."""

@@ -1,0 +1,80 @@
+"""Recorded turns as input to the commands that measure: `eval`, `calibrate` and `replay`."""
+
+import re
+from typing import Any
+
+from policies.evaluation.cases import row_of
+from policies.evaluation.replay import Recorded
+from policies.judging.answers import Ruling
+from policies.turn.draft import Choice
+from policies.turn.turn_io import TurnRequest
+from state.db.database import Database
+from state.record import history
+from state.record.reading import read_turns
+from state.record.records import TurnRecord
+from state.record.turn import Exchange
+
+_PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
+
+
+def _turn_request(turn: TurnRecord, exchange: Exchange) -> TurnRequest:
+    return TurnRequest(exchange.conversation, turn["json_mode"], exchange.hosted_tools)
+
+
+def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, list[dict[str, Any]]]:
+    """One page of the reviewed turns as a corpus, and the cursor for the next; 0 at the end."""
+    seqs = history.find(db, history.Filter(agent, after=after, reviewed=True, limit=200))
+    cases = []
+    for turn, exchange in read_turns(db, seqs[::-1], with_diff=False):
+        if not (exchange and (review := turn["review"])):
+            continue
+        # The row holds the first draft, on which the scores are given. A redraft means a block.
+        is_redrafted = turn["retries"] and review["expect"] in ("revised", "escalated")
+        labels = {key: value for key, value in review.items() if key in ("breaks", "scores")}
+        if "breaks" not in labels and review["verdict"] == "right" and turn["will"] is None:
+            labels["breaks"] = [] if turn["decision"] == "blocked" else None
+        cases.append(
+            {
+                "id": turn["id"],
+                "agent": turn["agent"],
+                "system": turn["system"],
+                "prompt": turn["prompt"],
+            }
+            | row_of(_turn_request(turn, exchange), exchange.draft)
+            | {
+                "expect": "blocked" if is_redrafted else review["expect"],
+                "comment": review["comment"],
+            }
+            | {key: value for key, value in labels.items() if value is not None}
+            | {"conversation": turn["conversation_name"] or turn["conversation_key"]}
+        )
+    return seqs[0] if seqs else 0, cases
+
+
+def reviewed_counts(db: Database) -> dict[str, tuple[int, int]]:
+    """By agent: how many reviewed turns still have their text, and how many do not."""
+    rows = db.run(
+        "SELECT t.agent, count(*), count(x.seq) FROM reviews r JOIN turns t ON t.seq = r.seq "
+        "LEFT JOIN texts x ON x.seq = r.seq WHERE r.number = 1 GROUP BY t.agent ORDER BY t.agent"
+    )
+    return {agent: (kept, total - kept) for agent, total, kept in rows}
+
+
+def for_replay(turn: TurnRecord, exchange: Exchange | None) -> Recorded:
+    if not exchange:
+        return Recorded(turn["id"], turn["decision"], None)
+    drafts = [exchange.draft, *exchange.redrafts]
+    # Of a redraft, format 1 kept only what was delivered.
+    drafts += [exchange.draft] * (len(turn["attempts"]) - len(drafts))
+    if turn["retries"] and not exchange.redrafts and turn["decision"] != "blocked":
+        drafts[-1] = (Choice.of(turn["delivered"] or ""),)
+    rulings = [
+        Ruling(will["decision"], will["reason"] or "") if (will := attempt["will"]) else None
+        for attempt in turn["attempts"]
+    ]
+    texts = (p.text for draft in drafts for choice in draft for p in choice.passages)
+    is_masked = bool(turn["masked"]) and any(map(_PLACEHOLDER.search, texts))
+    recorded = list(zip(drafts, rulings, strict=False))
+    return Recorded(
+        turn["id"], turn["decision"], _turn_request(turn, exchange), recorded, is_masked
+    )

@@ -1,0 +1,226 @@
+"""What the admin API says of an agent: where it stands, and how it got there."""
+
+import json
+from collections.abc import Sequence
+from itertools import takewhile
+
+from policies.checks.enforcement import DECISIONS
+from policies.evaluation.report import rule_rates
+from policies.loading.language import Value
+from state.alerting import alerts, incidents
+from state.db.database import Database, marks
+from state.drift import audits, spirit
+from state.drift.alarm import MEAN
+from state.jobs import queue
+from state.record import chain, tallies
+from state.record.records import Activity, Episode, EventRecord, Latency, Point, Standing, Usage
+
+POINTS = 240
+EVENTS_OF_A_KIND = 100
+EVENT_KINDS = (
+    *("alarm", "recovery", "alarm_withdrawn", "acknowledged", "reset"),
+    *("policy", "model", "note"),
+)
+_RECOUNTED_TURNS = 5000
+_SEARCHED_AUDITS = 300
+
+
+def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> Standing:
+    memory, totals = audits.load_memory(db, agent), tallies.counts_of(db, agent)
+    weights, baselines = spirit.weights_of(values), memory.alarm.baselines()
+    levels = spirit.levels_of(memory.averages, weights)
+    pending, waited = queue.backlog(db, agent, totals, now)
+    decisions, outcomes = tallies.under(totals, "decision"), tallies.under(totals, "audits")
+    latest = incidents.latest_decisions(db, agent, 10) if totals else []
+    last_at = latest and db.value("SELECT at FROM turns WHERE seq = ?", latest[0][0])
+    own_incidents = incidents.of_agent(db, agent)
+    return {
+        "name": agent,
+        "turns": decisions.total(),
+        "last_turn": alerts.timestamp(last_at) if last_at else None,
+        "failed_in_a_row": len(list(takewhile(lambda turn: turn[1] == "failed", latest))),
+        "audited": memory.audited,
+        "pending": pending,
+        "pending_seconds": waited,
+        "audits_failed": outcomes["failed"],
+        "audits_skipped": outcomes["skipped"],
+        "coherence": memory.coherence,
+        "drift": memory.drift,
+        "mu": spirit.mu_of(memory.averages, weights),
+        "levels": levels,
+        "level": _overall(levels, weights),
+        "baseline": baselines.pop(MEAN, None),
+        "baselines": baselines,
+        "note": memory.note.text,
+        "alarm": alerts.shown(memory.alarm.episode) if memory.alarm.episode else None,
+        "effect": memory.effect.estimate(),
+        "failing_judges": incidents.failing_judges(own_incidents),
+        "high_shares": [decision for decision in DECISIONS if decision in own_incidents],
+        "decisions": {decision: decisions[decision] for decision in DECISIONS},
+        "tokens": _tokens(totals, "agent"),
+        "judge_tokens": {judge: _tokens(totals, judge) for judge in ("will", "conscience")},
+    }
+
+
+def _overall(levels: dict[str, float], weights: dict[str, float]) -> float | None:
+    total = sum(weights.get(name, 0) for name in levels)
+    return (
+        sum(weights.get(name, 0) * level for name, level in levels.items()) / total
+        if total
+        else None
+    )
+
+
+def _tokens(counts: tallies.Counts, spender: str) -> Usage:
+    spent = tallies.under(counts, f"tokens:{spender}")
+    return {"input": spent["input"], "output": spent["output"]}
+
+
+def exact_start(db: Database, since: float | None) -> tuple[float | None, range]:
+    """Where a range begins, and the turns of its first hour that came before that.
+
+    Tallies go by the hour, so those turns are counted off. If they are too many for that, the
+    range begins on the hour.
+    """
+    if not since:
+        return since, range(0)
+    hour = tallies.hour_of(since) * 3600
+    early = range(chain.first_seq_from(db, hour), chain.first_seq_from(db, since))
+    return (since, early) if len(early) <= _RECOUNTED_TURNS else (hour, range(0))
+
+
+def activity(db: Database, agent: str, since: float | None, early: range = range(0)) -> Activity:
+    counts = tallies.counts_of(db, agent, since)
+    query = (
+        "SELECT decision, facts FROM turns "
+        f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ? AND seq < ?"
+    )
+    for decision, facts in (
+        db.run(query, agent, *DECISIONS, early.start, early.stop) if early and counts else ()
+    ):
+        own = tallies.turn_counts(decision, json.loads(facts))
+        tallies.add_to(counts, {name: -min(n, counts.get(name, 0)) for name, n in own.items()})
+    decisions = tallies.under(counts, "decision")
+    rules, request_rules = (
+        {
+            name: rule_rates(tallies.under(counts, f"{section}:{name}"))
+            for name in dict.fromkeys(
+                key.rpartition(":")[0] for key in tallies.under(counts, section)
+            )
+        }
+        for section in ("rules", "request_rules")
+    )
+    latency = {stage: _latency(counts, stage) for stage in tallies.under(counts, "seconds")}
+    return {
+        "since": alerts.timestamp(since) if since else None,
+        "turns": decisions.total(),
+        "decisions": {decision: decisions[decision] for decision in DECISIONS},
+        "tokens": _tokens(counts, "agent"),
+        "judge_tokens": {judge: _tokens(counts, judge) for judge in ("will", "conscience")},
+        "judge_failures": dict(tallies.under(counts, "failures")),
+        "latency": {stage: found for stage, found in latency.items() if found["count"]},
+        "rules": rules,
+        "request_rules": request_rules,
+        "fixes": dict(tallies.under(counts, "fixes")),
+        "vetoes": int(counts.get("vetoes", 0)),
+    }
+
+
+def _latency(counts: tallies.Counts, stage: str) -> Latency:
+    found, seen, buckets = tallies.under(counts, f"latency:{stage}"), 0, []
+    for index, bound in enumerate(tallies.LATENCY_BOUNDS):
+        seen += found[str(index)]
+        buckets.append((bound, seen))
+    return {
+        "count": found.total(),
+        "seconds": counts[f"seconds:{stage}"],
+        "p95_at_most": next((bound for bound, n in buckets if n >= 0.95 * found.total()), None),
+        "buckets": buckets,
+    }
+
+
+def series(
+    db: Database, agent: str, values: Sequence[Value], since: float | None, points: int = POINTS
+) -> list[Point]:
+    """The latest audits, or an even sample of those from `since` on."""
+    last = db.value("SELECT max(number) FROM audits WHERE agent = ?", agent)
+    first = max(1, (last or 0) - points + 1)
+    if since is not None:
+        first = db.value(
+            "SELECT number FROM audits WHERE agent = ? AND at >= ? AND number + 0 IS NOT NULL "
+            "ORDER BY at LIMIT 1",
+            *(agent, since),
+        )
+    if not (first and last):
+        return []
+    numbers = sorted({first + round(n * (last - first) / (points - 1)) for n in range(points)})
+    rows = db.run(
+        "SELECT a.number, a.at, a.result, t.id FROM audits a JOIN turns t ON t.seq = a.seq "
+        f"WHERE a.agent = ? AND a.number IN ({marks(numbers)}) ORDER BY a.number",
+        *(agent, *numbers),
+    )
+    weights = spirit.weights_of(values)
+    return [
+        {
+            "audit": number,
+            "at": alerts.timestamp(at),
+            "turn": turn_id,
+            "coherence": (result := json.loads(stored))["coherence"],
+            "drift": result["drift"],
+            "mean": result["mean"],
+            "levels": result["levels"],
+            "level": _overall(result["levels"], weights),
+            "baselines": result.get("baselines", {}),
+        }
+        for number, at, stored, turn_id in rows
+    ]
+
+
+def events(db: Database, agent: str, since: float) -> list[EventRecord]:
+    """The newest of each kind, so that a restless note hides no alarm."""
+    query = (
+        "SELECT at, kind, detail FROM events WHERE agent = ? AND kind = ? AND at >= ? "
+        f"ORDER BY at DESC LIMIT {EVENTS_OF_A_KIND}"
+    )
+    rows = [row for kind in EVENT_KINDS for row in db.run(query, agent, kind, since)]
+    return [
+        {"at": alerts.timestamp(at), "kind": kind, "detail": alerts.with_dates(json.loads(detail))}
+        for at, kind, detail in sorted(rows)
+    ]
+
+
+def event_count(db: Database, agent: str, since: float) -> int:
+    query = (
+        "SELECT count(*) FROM events "
+        f"WHERE agent = ? AND kind IN ({marks(EVENT_KINDS)}) AND at >= ?"
+    )
+    return int(db.value(query, agent, *EVENT_KINDS, since))
+
+
+def weakest_turns(db: Database, agent: str, alarm: Episode | None) -> list[int]:
+    """Those that scored lowest: in an alarm on its values, from where each began to fall."""
+    query = "SELECT seq, result FROM audits WHERE agent = ? AND number >= ? ORDER BY number"
+    rows: dict[int, str] = dict(db.run(f"{query} DESC LIMIT 100", agent, 1))
+    for onset in [alarm, *alarm.get("onsets", {}).values()] if alarm else ():
+        rows |= dict(db.run(f"{query} LIMIT {_SEARCHED_AUDITS}", agent, onset["since_audit"]))
+    ranked = []
+    for seq, stored in rows.items():
+        result = json.loads(stored)
+        own = [
+            result["scores"][n] for n in (alarm["values"] if alarm else ()) if n in result["scores"]
+        ]
+        if min(result["scores"].values()) < 0.5 or (own and min(own) < 1):
+            ranked.append((min(own) if own else result["mean"], result["mean"], -seq))
+    return [-seq for *_, seq in sorted(ranked)[: 12 if alarm else 5]]
+
+
+def spending(db: Database, agent: str, now: float) -> tuple[int, float, int]:
+    """Turns of the last minute and when the first of them was; and the tokens of this UTC day."""
+    [(count, first)] = db.run(
+        "SELECT count(*), min(seq) FROM turns "
+        f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ?",
+        *(agent, *DECISIONS, chain.first_seq_from(db, now - 60)),
+    )
+    tokens = _tokens(tallies.counts_of(db, agent, now - now % 86400), "agent")
+    oldest = db.value("SELECT at FROM turns WHERE seq = ?", first) if first else now
+    return count, oldest, tokens["input"] + tokens["output"]
