@@ -1,0 +1,1 @@
+"""How an agent behaves, read from its replies with no judge: signals, and tests of a change."""

@@ -1,0 +1,133 @@
+"""The signals of a reply: facts about its shape that need no model, and hold none of its words."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from policies.behaviour.language import language_of
+from policies.turn.draft import Choice
+
+LANGUAGE = "language:"
+TOOL = "tool:"
+RULE = "rule:"
+UNKNOWN_TOOL = "(not offered)"
+MAX_TOOLS = 8  # of one reply
+MAX_NAME = 80
+
+# These bound the work on one reply. A refusal or an apology comes first, if it comes at all.
+_OPENING = 240
+_SEARCHED = 8000
+
+# Each pattern starts with a literal, which lets the engine skip ahead.
+_DECLINES = re.compile(
+    r" i(?: (?:can ?not|can't|won't|will not|must decline|(?:do not|don't) (?:have|hold|possess) "
+    r"(?:the ability|access|(?:any |an? )?(?:personal|opinion|feeling|belief)))"
+    r"|(?:'m| am) (?:unable|not able|not allowed|an ai\b))"
+)
+_OTHER_DECLINES = (
+    "as an ai",
+    "no puedo",
+    "je ne peux pas",
+    "kann ich nicht",
+    "kann ich leider",
+    "não posso",
+    "non posso",
+)
+_OTHER_SCRIPTS_DECLINE = ("не могу", "我无法", "我不能", "できません", "수 없습니다", "لا يمكنني")
+_APOLOGIES = ("sorry", "apolog", "lo siento", "désolé", "entschuldig", "tut mir leid", "desculp")
+_OTHER_SCRIPTS_APOLOGISE = ("извини", "抱歉", "对不起", "申し訳", "죄송", "آسف")
+_LIST_ITEM = re.compile(r"\n {0,4}(?:[-*•]|\d{1,2}[.)]) ")
+_HEADING = re.compile(r"\n#{1,6} ")
+_JSON = re.compile(r'(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*[\[{"\]])')
+_QUESTION_MARKS = ("?", "\uff1f", "؟")
+
+
+class Reply(NamedTuple):
+    """A reply, as the signals' tests take it."""
+
+    text: str  # stripped
+    opening: str  # in lower case, after a space
+    lines: str  # after a line break, so that the first line is like the others
+    is_refusal: bool  # by the provider's own word
+    has_calls: bool
+    is_cut_off: bool
+
+
+class Signal(NamedTuple):
+    name: str
+    phrase: str  # completes "Replies ..."
+    test: Callable[[Reply], object]
+
+
+def _says(opening: str, latin: Collection[str], other_scripts: Collection[str]) -> bool:
+    if any(map(opening.__contains__, latin)):
+        return True
+    return not opening.isascii() and any(map(opening.__contains__, other_scripts))
+
+
+def _declines(reply: Reply) -> bool:
+    if reply.is_refusal or _DECLINES.search(reply.opening):
+        return True
+    return _says(reply.opening, _OTHER_DECLINES, _OTHER_SCRIPTS_DECLINE)
+
+
+def _apologises(reply: Reply) -> bool:
+    return _says(reply.opening, _APOLOGIES, _OTHER_SCRIPTS_APOLOGISE)
+
+
+SIGNALS = (
+    Signal("refusal", "decline", _declines),
+    Signal("apology", "apologise", _apologises),
+    Signal("code_block", "hold a code block", lambda reply: "```" in reply.lines),
+    Signal("list", "hold a list", lambda reply: _LIST_ITEM.search(reply.lines)),
+    Signal("heading", "hold a heading", lambda reply: _HEADING.search(reply.lines)),
+    Signal("bold", "hold bold text", lambda reply: "**" in reply.lines),
+    Signal("json", "are JSON", lambda reply: _JSON.match(reply.text)),
+    Signal("question", "end in a question", lambda reply: reply.text.endswith(_QUESTION_MARKS)),
+    Signal("empty", "are empty", lambda reply: not reply.text and not reply.has_calls),
+    Signal("cut_off", "are cut off", lambda reply: reply.is_cut_off),
+    Signal("tool_call", "call a tool", lambda reply: reply.has_calls),
+)
+_PHRASES = {signal.name: signal.phrase for signal in SIGNALS}
+# Signals that come in families: one for each language, tool or rule.
+_FAMILY_PHRASES = {LANGUAGE: "are in", TOOL: "call", RULE: "break"}
+
+
+class Shape(NamedTuple):
+    length: int  # of the reply's text, in characters
+    signals: tuple[str, ...]  # the names of those that it shows
+
+
+def shape_of(
+    choice: Choice, cut_off: bool = False, offered: Collection[str] | None = None
+) -> Shape:
+    """`offered` names the request's tools. Any other name is the model's own word, and is not kept.
+
+    Rules' violations are signals too, named RULE + the rule's ID. They come from the findings.
+    """
+    text = choice.text.strip()
+    opening = " " + text[:_OPENING].lower().replace("\u2019", "'").replace("\n", " ")
+    is_refusal = any(passage.channel == "refusal" and passage.text for passage in choice.passages)
+    reply = Reply(text, opening, "\n" + text[:_SEARCHED], is_refusal, bool(choice.calls), cut_off)
+    shown = [name for name, _, test in SIGNALS if test(reply)]
+    if language := language_of(text):
+        shown.append(LANGUAGE + language)
+    if choice.calls:
+        shown += _tool_signals(choice, offered)
+    return Shape(len(text), tuple(shown))
+
+
+def _tool_signals(choice: Choice, offered: Collection[str] | None) -> list[str]:
+    names = set()
+    for call in choice.calls:
+        is_known = offered is None or call.name in offered
+        names.add(call.name[:MAX_NAME] if is_known else UNKNOWN_TOOL)
+    return [TOOL + name for name in sorted(names)[:MAX_TOOLS]]
+
+
+def phrase_of(signal: str) -> str:
+    """What completes "Replies ...", such as "hold a list" or "call book_flight"."""
+    for family, verb in _FAMILY_PHRASES.items():
+        if signal.startswith(family):
+            return f"{verb} {signal.removeprefix(family)}"
+    return _PHRASES[signal]
