@@ -41,8 +41,8 @@ def launch(tmp_path):
     """Start `spiritlevel ARGUMENTS` in the test's folder."""
     started = []
 
-    def start(*arguments, **options):
-        started.append(proxy := Proxy(tmp_path, *arguments, **options))
+    def start(*arguments, may_fork=True, **options):
+        started.append(proxy := Proxy(tmp_path, *arguments, may_fork=may_fork, **options))
         return proxy.start()
 
     yield start
@@ -64,7 +64,8 @@ def serve(tmp_path, provider, launch):
         } | (top or {})
         (tmp_path / "config.yaml").write_text(json.dumps(config))
         token = config.get("admin", {}).get("token")
-        return launch("serve", "--workers", str(workers), token=token, **environment or {})
+        options = {"token": token, "may_fork": workers == 1} | (environment or {})
+        return launch("serve", "--workers", str(workers), **options)
 
     return start
 

@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import quote
 
 import httpx
 
 from tests.harness import eventually, free_port
+from tests.harness.launcher import Launcher
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "proxy"]
@@ -26,16 +29,36 @@ def clean_environment(**more):
     return kept | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "COLUMNS": "140"} | more
 
 
+@cache
+def _launcher():
+    return Launcher(clean_environment())
+
+
+def spawn(arguments, folder, environment, stdout, stderr, may_fork):
+    """Some variables are read while Python starts, or while it imports."""
+    needs_new_python = any(name.startswith(("PYTHON", "SSL_")) for name in environment)
+    environment = clean_environment(**environment)
+    if may_fork and not needs_new_python:
+        return _launcher().start(arguments, folder, environment, stdout, stderr)
+    with stdout.open("ab") as out, stderr.open("ab") as errors:
+        return subprocess.Popen(
+            [*COMMAND, *arguments],
+            cwd=folder,
+            env=environment,
+            stdout=out,
+            stderr=errors,
+            start_new_session=True,
+        )
+
+
 def run(folder, *arguments, **environment):
-    command = [*COMMAND, *map(str, arguments)]
-    result = subprocess.run(
-        command,
-        cwd=folder,
-        env=clean_environment(**environment),
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    arguments = [str(argument) for argument in arguments]
+    with TemporaryDirectory() as scratch:
+        stdout, stderr = Path(scratch, "stdout"), Path(scratch, "stderr")
+        status = spawn(arguments, folder, environment, stdout, stderr, may_fork=True).wait(600)
+        result = subprocess.CompletedProcess(
+            arguments, status, stdout.read_text("utf-8"), stderr.read_text("utf-8")
+        )
     assert "Traceback" not in result.stderr, result.stderr
     return result
 
@@ -63,7 +86,9 @@ class Reply(NamedTuple):
 
 
 class Proxy:
-    def __init__(self, folder, *arguments, token=None, **environment):
+    def __init__(self, folder, *arguments, token=None, may_fork=False, **environment):
+        """A forked process starts sooner, but shares memory, so benchmarks start their own."""
+        self._may_fork = may_fork
         self.folder, self.port, self.token = Path(folder), free_port(), token
         self.url = f"http://127.0.0.1:{self.port}"
         self._arguments, self._environment = arguments or ("serve",), environment
@@ -73,15 +98,11 @@ class Proxy:
         self._client = httpx.Client(trust_env=False, verify=False, timeout=60, limits=limits)
 
     def start(self):
-        with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, *self._arguments, "--port", str(self.port)],
-                cwd=self.folder,
-                env=clean_environment(**self._environment),
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        arguments = [*self._arguments, "--port", str(self.port)]
+        self._log.touch()
+        self.process = spawn(
+            arguments, self.folder, self._environment, self._log, self._log, self._may_fork
+        )
         eventually(self._is_up)
         return self
 
