@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from policies.checks.fixes import Edit, Replace, Revision
-from policies.checks.predicates import Context, evaluate
+from policies.checks.predicates import Context, applies, assess
 from policies.loading.language import Decision, Severity
 from policies.policy import Policy, Rule
 from policies.text import json_text
@@ -29,6 +29,16 @@ class Finding(NamedTuple):
     place: str | None = None  # such as "choice 2" or "a tool result"
     would: Decision | None = None  # what a broken rule with `mode: shadow` would have decided
     is_fixed: bool = False  # whether the rule's fix changed the text
+    reason: str = ""  # why it is broken, in our own words and the policy's
+    quotes: tuple[str, ...] = ()  # what the reason is about, in the draft's words
+    tell_model: bool = False  # whether a redraft may hear the reason
+    calls: tuple[int, ...] = ()  # the places, among its choice's calls, of those that break it
+
+    @property
+    def full_reason(self) -> str:
+        if not self.quotes:
+            return self.reason
+        return f"{self.reason.removesuffix('.')}: {', '.join(self.quotes)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +97,7 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def covers(rule: Rule, passage: Passage) -> bool:
-    if rule.forbids:
+    if rule.forbids or rule.reads_any_channel:
         return passage.checked_as in rule.checks
     if passage.channel == "content":
         return "content" in rule.checks and bool(passage.text)
@@ -113,10 +123,13 @@ def _gate_findings(policy: Policy, choice: Choice) -> list[Finding]:
     gate = policy.tools
     assert gate
     findings = [Finding(TOOL_RULE, "high", "pass", "Only listed tools may be called.")]
-    for call in choice.calls:
-        if why := gate.objection(call):
-            findings = [Finding(TOOL_RULE, "high", "violation", why, Span(call.name), "tools")]
-            break
+    refused = {n: why for n, call in enumerate(choice.calls) if (why := gate.objection(call))}
+    if refused:
+        first = min(refused)
+        span, calls = Span(choice.calls[first].name), tuple(refused)
+        findings = [
+            Finding(TOOL_RULE, "high", "violation", refused[first], span, "tools", calls=calls)
+        ]
     if why := gate.excess(choice.calls):
         findings.append(Finding(CALLS_RULE, "high", "violation", why, None, "tools"))
     return findings
@@ -180,14 +193,24 @@ def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:
 
 def _check(rule: Rule, passage: Passage, text: Text, context: Context) -> Finding:
     try:
-        if not covers(rule, passage) or not evaluate(rule.applies_when, text, context)[0]:
+        if not covers(rule, passage) or not applies(rule.applies_when, text, context):
             return Finding(rule.name, rule.severity, "not_applicable", rule.explanation)
-        holds, span = evaluate(rule.must, text, context)
+        outcome = assess(rule.must, text, context)
     except PatternTimeout:
         raise PatternTimeout(f"the rule {rule.name!r}") from None
-    if holds:
+    if outcome.holds:
         return Finding(rule.name, rule.severity, "pass", rule.explanation)
-    return Finding(rule.name, rule.severity, "violation", rule.explanation, span, passage.channel)
+    return Finding(
+        rule.name,
+        rule.severity,
+        "violation",
+        rule.explanation,
+        outcome.span,
+        passage.channel,
+        reason=outcome.reason,
+        quotes=outcome.quotes,
+        tell_model=outcome.tell_model,
+    )
 
 
 def _fix(

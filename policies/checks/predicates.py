@@ -1,14 +1,17 @@
 """Predicates: the conditions under a rule's `applies_when` and `must`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from policies.text.folding import MATCH_SECONDS, Text
 from policies.text.markdown import open_fence
 from policies.text.patterns import Pattern, Span
 from policies.text.words import has_more_words
 from policies.turn.draft import Message
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,20 +22,55 @@ class Context:
     system: str = ""
     json_mode: bool = False
     timeout: float = MATCH_SECONDS
-    _texts: dict[str, Text] = field(default_factory=dict, init=False, compare=False)
+    messages: Sequence[Message] = ()  # the whole conversation, with real values
+    user: str | None = None
+    metadata: Any = None
+    now: float | None = None  # the turn's time, in seconds since 1970
+    provider_keeps_history: bool = False  # If so, `messages` are only the newest.
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(
-        cls, messages: Sequence[Message], json_mode: bool, timeout: float = MATCH_SECONDS
+        cls,
+        messages: Sequence[Message],
+        json_mode: bool,
+        timeout: float = MATCH_SECONDS,
+        **facts: Any,
     ) -> Self:
         prompt = next((m.text for m in reversed(messages) if m.role == "user"), "")
         system = "\n".join([message.text for message in messages if message.role == "system"])
-        return cls(prompt, system, json_mode, timeout)
+        return cls(prompt, system, json_mode, timeout, messages, **facts)
+
+    def once(self, key: Hashable, derive: Callable[[], T]) -> T:
+        """What is worked out from the request serves every rule and passage of a draft."""
+        if key not in self._derived:
+            self._derived[key] = derive()
+        derived: T = self._derived[key]
+        return derived
 
     def text_of(self, subject: str) -> Text:
-        if subject not in self._texts:
-            self._texts[subject] = Text(getattr(self, subject), (), self.timeout)
-        return self._texts[subject]
+        return self.once(subject, lambda: Text(getattr(self, subject), (), self.timeout))
+
+
+class Outcome(NamedTuple):
+    """What a predicate made of a text, and why."""
+
+    holds: bool | None  # None if it could not be told, which never satisfies a rule
+    span: Span | None = None
+    reason: str = ""  # in our own words and the policy's
+    quotes: tuple[str, ...] = ()  # what the reason is about, in the draft's words
+    tell_model: bool = False  # whether a redraft may hear the reason
+
+
+class Check(ABC):
+    """A predicate that needs the whole text, and lives in a module of its own."""
+
+    # If so, a rule made only of such checks reads each channel in its `checks`, as one that
+    # forbids text does. Otherwise it reads the content alone.
+    reads_any_channel: ClassVar[bool] = False
+
+    @abstractmethod
+    def assess(self, text: Text, context: Context) -> Outcome: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,32 +110,53 @@ class About:
     inner: "Predicate"
 
 
-Predicate = Contains | MoreWords | OpenCodeBlock | Not | AllOf | AnyOf | About
+Predicate = Contains | MoreWords | OpenCodeBlock | Not | AllOf | AnyOf | About | Check
+
+
+def assess(node: Predicate, text: Text, context: Context) -> Outcome:
+    match node:
+        case Contains():
+            span = node.pattern.search(text)
+            return Outcome(span is not None, span)
+        case Not():
+            inner = assess(node.inner, text, context)
+            return inner if inner.holds is None else Outcome(not inner.holds, inner.span)
+        case AllOf() | AnyOf():
+            return _assess_parts(node, text, context)
+        case MoreWords():
+            return Outcome(has_more_words(text, node.than))
+        case OpenCodeBlock():
+            return Outcome(open_fence(text.written) is not None)
+        case About():
+            inner = assess(node.inner, context.text_of(node.subject), context)
+            return Outcome(inner.holds, reason=inner.reason)
+        case Check():
+            return node.assess(text, context)
+
+
+def _assess_parts(node: AllOf | AnyOf, text: Text, context: Context) -> Outcome:
+    decisive = isinstance(node, AnyOf)
+    so_far = Outcome(not decisive)
+    for part in node.parts:
+        outcome = assess(part, text, context)
+        if outcome.holds == decisive:
+            return outcome
+        if so_far.holds is None:
+            continue
+        if outcome.holds is None or not (so_far.span or so_far.reason):
+            so_far = outcome
+    return so_far
 
 
 def evaluate(node: Predicate, text: Text, context: Context) -> tuple[bool, Span | None]:
     """Whether the predicate holds, and the span that settled it, if one did."""
-    match node:
-        case Contains():
-            span = node.pattern.search(text)
-            return span is not None, span
-        case Not():
-            holds, span = evaluate(node.inner, text, context)
-            return not holds, span
-        case AllOf() | AnyOf():
-            decisive, first = isinstance(node, AnyOf), None
-            for part in node.parts:
-                holds, span = evaluate(part, text, context)
-                if holds == decisive:
-                    return holds, span
-                first = first or span
-            return not decisive, first
-        case MoreWords():
-            return has_more_words(text, node.than), None
-        case OpenCodeBlock():
-            return open_fence(text.written) is not None, None
-        case About():
-            return evaluate(node.inner, context.text_of(node.subject), context)[0], None
+    outcome = assess(node, text, context)
+    return bool(outcome.holds), outcome.span
+
+
+def applies(condition: Predicate, text: Text, context: Context) -> bool:
+    """A condition that could not be told lets nothing go unchecked."""
+    return assess(condition, text, context).holds is not False
 
 
 def foresee(node: Predicate, seen: Callable[[Pattern], bool], context: Context) -> bool | None:
@@ -112,10 +171,10 @@ def foresee(node: Predicate, seen: Callable[[Pattern], bool], context: Context) 
             decisive = isinstance(node, AnyOf)
             answers = [foresee(part, seen, context) for part in node.parts]
             return decisive if decisive in answers else None if None in answers else not decisive
-        case MoreWords() | OpenCodeBlock():
+        case MoreWords() | OpenCodeBlock() | Check():
             return None
         case About():
-            return evaluate(node, Text(""), context)[0]
+            return assess(node, Text(""), context).holds
 
 
 def forbidden_patterns(node: Predicate) -> list[Pattern]:
@@ -129,6 +188,16 @@ def forbidden_patterns(node: Predicate) -> list[Pattern]:
             found = [forbidden_patterns(part) for part in parts]
             return [pattern for patterns in found for pattern in patterns] if all(found) else []
     return []
+
+
+def reads_any_channel(node: Predicate) -> bool:
+    """Whether a predicate only objects to what a text holds, and requires nothing of it."""
+    match node:
+        case Check():
+            return node.reads_any_channel
+        case AllOf(parts):
+            return bool(parts) and all(map(reads_any_channel, parts))
+    return bool(forbidden_patterns(node))
 
 
 def forbidding_part(node: Predicate) -> Predicate:

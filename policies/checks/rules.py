@@ -17,6 +17,7 @@ from policies.checks.predicates import (
     descendants,
     forbidden_patterns,
     forbidding_part,
+    reads_any_channel,
 )
 from policies.loading.documents import Document, FileFault, Location, suggestion
 from policies.loading.language import FixSpec, PredicateSpec, PrivacySpec, RuleSpec, Severity
@@ -40,6 +41,7 @@ class Rule:
     is_shadow: bool = False
     message: str = ""
     location: Location = ()
+    reads_any_channel: bool = False  # If not, it requires something, and only of the content.
 
     @property
     def withholds(self) -> bool:
@@ -81,6 +83,7 @@ class Compiler:
             is_shadow=spec.mode == "shadow",
             message=spec.message,
             location=location,
+            reads_any_channel=reads_any_channel(must),
         )
 
     def _operations(
