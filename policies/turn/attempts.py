@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from policies.checks.enforcement import TOOL_RULE, Finding, Verdict, enforce, merged
-from policies.checks.predicates import AllOf, Context, evaluate
+from policies.checks.predicates import AllOf, Context, applies
 from policies.policy import Policy
 from policies.text.patterns import PatternTimeout, Span
 from policies.turn.draft import Choice, Draft, Passage
@@ -24,7 +24,7 @@ async def examine(
     named = await turn_io.analyze(texts) if masker else ()
 
     def work(timeout: float) -> Attempt:
-        timed = Context(context.prompt, context.system, context.json_mode, timeout)
+        timed = replace(context, timeout=timeout)
         if not masker:
             return _attempt(policy, draft, enforce(policy, draft, timed), timed, None)
         masker.learn(texts, named, held=False)
@@ -68,12 +68,19 @@ def _attempt(
 
 
 def _masked(finding: Finding, draft: Draft, masker: "Masker") -> Finding:
-    """A span is kept only as far as the masked draft shows it: it may be part of a value."""
-    if not finding.span:
-        return finding
-    text = masker.mask(finding.span.text)
-    is_shown = any(text in passage.text for choice in draft for passage in choice.passages)
-    return finding._replace(span=Span(text) if is_shown else None)
+    """A span or quote is kept only as far as the masked draft shows it: it may be in a value."""
+
+    def shown(real: str) -> str | None:
+        text = masker.mask(real)
+        return text if any(text in p.text for choice in draft for p in choice.passages) else None
+
+    if finding.span:
+        text = shown(finding.span.text)
+        finding = finding._replace(span=None if text is None else Span(text))
+    if finding.quotes:
+        quotes = tuple(shown(quote) or "a masked value" for quote in finding.quotes)
+        finding = finding._replace(quotes=quotes)
+    return finding
 
 
 def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
@@ -86,7 +93,7 @@ def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) ->
     ]
     try:
         readings = (passage.readings(context.json_mode, context.timeout) for passage in passages)
-        if not any(evaluate(condition, text, context)[0] for text in readings):
+        if not any(applies(condition, text, context) for text in readings):
             return None
     except PatternTimeout:
         raise PatternTimeout("will.applies_when") from None
@@ -114,10 +121,14 @@ def objection_to(policy: Policy, result: Result) -> Objection | None:
         return None
     number = attempt.decisions.index("blocked")
     blocking = [f for f in attempt.verdicts[number].standing if f.severity == "high"]
-    return Objection(attempt.fixed[number], " ".join(map(_explained, blocking)))
+    # A verdict quotes real values. The model may hear only the attempt's own, masked, quotes.
+    quotes = {finding.rule: finding.quotes for finding in attempt.findings}
+    reasons = [_explained(f._replace(quotes=quotes.get(f.rule, ()))) for f in blocking]
+    return Objection(attempt.fixed[number], " ".join(reasons))
 
 
 def _explained(finding: Finding) -> str:
     if finding.rule == TOOL_RULE and finding.span:
         return f"The call to {finding.span.text} was refused. {finding.explanation}"
-    return finding.explanation or f"It breaks the rule {finding.rule}."
+    explanation = finding.explanation or f"It breaks the rule {finding.rule}."
+    return f"{explanation} {finding.full_reason}" if finding.tell_model else explanation

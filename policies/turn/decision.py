@@ -3,7 +3,6 @@
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies.checks.predicates import Context
 from policies.checks.screening import screen
 from policies.evaluation.cases import case_of
 from policies.judging.answers import Ruling
@@ -33,7 +32,7 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
         result = await _screened(policy, turn_request, turn_io, result)
         if result.screening.decision == "blocked" and not turn_io.has_draft:
             return result
-        context = Context.of(result.conversation, turn_request.json_mode)
+        context = turn_request.context(result.conversation)
 
         objection = None
         while not (result.fault or (result.attempts and not objection)):
@@ -83,7 +82,7 @@ async def _screened(
     if not (policy.request_rules or hosted):
         return result._replace(conversation=tuple(messages))
     screening = await turn_io.compute(
-        lambda timeout: screen(policy, messages, hosted, Context.of(messages, False, timeout)),
+        lambda timeout: screen(policy, messages, hosted, turn_request.context(messages, timeout)),
         sum(len(m.text) + _MESSAGE_COST * (1 + len(m.parts)) for m in messages),
     )
     return result._replace(screening=screening, conversation=screening.applied_to(messages))

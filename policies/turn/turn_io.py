@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from policies.checks.predicates import Context
 from policies.judging.answers import Ruling
 from policies.text.folding import MATCH_SECONDS
 from policies.turn.draft import Choice, Draft, Message
@@ -24,6 +25,22 @@ class TurnRequest:
     messages: Sequence[Message]
     json_mode: bool = False
     hosted_tools: Sequence[str] = ()
+    provider_keeps_history: bool = False  # If so, `messages` are only the newest.
+    user: str | None = None
+    metadata: Any = None
+    now: float | None = None  # the turn's time, in seconds since 1970
+
+    def context(self, messages: Sequence[Message], timeout: float = MATCH_SECONDS) -> Context:
+        """For the rules. `messages` are this request's, as its own rules left them."""
+        return Context.of(
+            messages,
+            self.json_mode,
+            timeout,
+            user=self.user,
+            metadata=self.metadata,
+            now=self.now,
+            provider_keeps_history=self.provider_keeps_history,
+        )
 
 
 class Objection(NamedTuple):

@@ -61,6 +61,8 @@ class RuleRecord(TypedDict):
     channel: NotRequired[str | None]
     place: NotRequired[str]
     would: NotRequired[Decision]
+    reason: NotRequired[str]
+    calls: NotRequired[list[int]]  # places in the draft's `tool_calls`
 
 
 class WillRecord(TypedDict):

@@ -18,6 +18,7 @@ from policies.turn.result import Attempt, Result
 from state.record.records import AttemptFacts, Facts
 
 MAX_SPAN = 500
+MAX_REASON = 2000
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
@@ -217,17 +218,24 @@ def encode_facts(facts: Facts) -> str:
 
 def _spans(findings: Sequence[Finding]) -> dict[str, Any]:
     return {
-        finding.rule: {
-            "span": finding.span and finding.span.text[:MAX_SPAN],
-            "start": finding.span and finding.span.start,
-            "end": finding.span and finding.span.end,
-            "channel": finding.channel,
-            "explanation": finding.explanation,
-        }
-        | {key: value for key in ("place", "would") if (value := getattr(finding, key))}
-        for finding in findings
-        if finding.status == "violation"
+        finding.rule: _violation(finding) for finding in findings if finding.status == "violation"
     }
+
+
+def _violation(finding: Finding) -> dict[str, Any]:
+    optional = {
+        "place": finding.place,
+        "would": finding.would,
+        "reason": finding.full_reason[:MAX_REASON],
+        "calls": finding.calls,
+    }
+    return {
+        "span": finding.span and finding.span.text[:MAX_SPAN],
+        "start": finding.span and finding.span.start,
+        "end": finding.span and finding.span.end,
+        "channel": finding.channel,
+        "explanation": finding.explanation,
+    } | {key: value for key, value in optional.items() if value}
 
 
 @dataclass(frozen=True, slots=True)
