@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from proxy.configuration.settings import Provider
 from proxy.http.errors import Headers
+from proxy.wire.formats import format_at
 
 # These describe one connection, or bytes that the proxy may change.
 _OWN = """
@@ -53,15 +54,11 @@ def for_provider(
         and value.isprintable()
     }
     headers["content-type"] = "application/json"
-    headers, key_header = {**provider.preset.headers, **headers}, provider.preset.key_header
-    if path.startswith("/messages"):
-        headers.setdefault("anthropic-version", "2023-06-01")
-        # A caller's bearer token may be one that Anthropic refuses as an API key.
-        key_header = "" if forwards and "authorization" in caller else "x-api-key"
+    wire_format = format_at(path)
+    headers = {**wire_format.required_headers, **provider.preset.headers, **headers}
     if key := key if forwards else provider.key:
-        headers["authorization"] = f"Bearer {key}"
-        if key_header:
-            headers[key_header] = key
+        is_callers_token = forwards and "authorization" in caller
+        headers |= wire_format.key_headers(key, provider.preset, is_callers_token)
     return headers | {name.lower(): value for name, value in provider.spec.headers.items()}
 
 

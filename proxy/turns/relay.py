@@ -53,6 +53,7 @@ class Relay:
         self._status = 200
         self._headers: Headers = []
         self._is_paid_for = False
+        self._has_draft = False
         model = agent.spec.model or request.model
         self.details = TurnDetails(
             agent.name,
@@ -104,6 +105,7 @@ class Relay:
                         )
                     finally:
                         self._count_tokens()
+                        self._note_first_draft()
 
     def may_fall_back(self, error: Failure) -> bool:
         is_early = self.reply and not self.reply.has_text
@@ -119,6 +121,17 @@ class Relay:
         is_stream = "event-stream" in kind or (self.request.is_stream and "json" not in kind)
         self.reply = self.request.new_reply(is_stream)
         return self.reply
+
+    def _note_first_draft(self) -> None:
+        """A redraft says nothing of how the model behaves when left to itself."""
+        reply, details = self.reply, self.details
+        if self._has_draft or not reply:
+            return
+        details.served_model = reply.served_model
+        details.response_id = reply.response_id
+        details.is_cut_off = reply.is_cut_off
+        details.is_refusal = reply.is_refusal
+        self._has_draft = bool(reply.has_text or reply.is_complete)
 
     def _count_tokens(self) -> None:
         reply, details = self.reply, self.details
@@ -193,11 +206,9 @@ class Relay:
         # Another attempt would pay for a reply, and then fail at the same check.
         is_final = (self._is_paid_for and not is_providers) or failure.code == "pattern_timeout"
         is_framed = isinstance(failure, BrokenStream) or getattr(failure, "in_stream", False)
-        if (
-            is_framed
-            or self.caller.has_started
-            or (is_final and request.is_stream and self._ignores_headers())
-        ):
+        if is_final and request.is_stream and not request.heeds_retry_header(self.caller.headers):
+            is_framed = True
+        if is_framed or self.caller.has_started:
             error = (own and error_object(own)) or request.error_body(failure)["error"]
             headers = [*without_type(self._headers), EVENT_STREAM[0]]
             return Answer(
@@ -213,10 +224,6 @@ class Relay:
         if self._is_paid_for or is_final:
             headers = [*(header for header in headers if header[0] != _NO_RETRY[0]), _NO_RETRY]
         return Answer(status, headers, body)
-
-    def _ignores_headers(self) -> bool:
-        """OpenAI's SDKs obey x-should-retry. Other clients of Responses, such as Codex, do not."""
-        return self.request.name == "responses" and "x-stainless-lang" not in self.caller.headers
 
     def _provider_error(self, failure: ProviderError, result: Result) -> bytes | None:
         context = Context.of(result.conversation, self.request.json_mode, INLINE_SECONDS)

@@ -10,6 +10,7 @@ from policies.checks.enforcement import Verdict
 from policies.checks.fixes import Revision
 from policies.turn.draft import Channel, Choice, Draft, Handling, Passage, ToolCall
 from proxy.http.errors import BrokenStream, Failure, unreadable
+from proxy.wire import names
 from proxy.wire.frames import Frame, Path, Splitter
 from proxy.wire.text_fields import Fragment, Mark, Part, SentTooMuch, TextField
 
@@ -98,6 +99,9 @@ class Reply(ABC):
     def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
         self.is_stream, self._json_mode = is_stream, json_mode
         self.usage: tuple[int, int] | None = None  # tokens in and out, if the provider says
+        self.is_cut_off = False  # whether the first choice ran into a limit of tokens
+        self.is_refusal = False  # whether the provider itself declined, or filtered, that choice
+        self._head: dict[str, Any] = {}  # what the provider says of the whole reply
         self.echoes: list[Fragment] = []  # the caller's own words, which no reply rule is about
         self.frames: list[Frame] = []
         self.left = 0  # how many frames have gone to the caller
@@ -131,6 +135,15 @@ class Reply(ABC):
 
     def _settle_handling(self, index: int, fields: ChoiceFields) -> None:  # noqa: B027
         """Decide what only the whole reply shows, such as whether reasoning is signed."""
+
+    @property
+    def served_model(self) -> str:
+        """The model that the provider says it used; nothing if that is no model's name."""
+        return names.model_name(self._head.get("model"))
+
+    @property
+    def response_id(self) -> str:
+        return names.identifier(self._head.get("id"))
 
     @property
     def has_text(self) -> bool:

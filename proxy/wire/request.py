@@ -39,10 +39,28 @@ def hosted_among(tools: Any) -> Iterator[str]:
             yield from hosted_among(tool.get("tools"))
 
 
+def functions_among(tools: Any, prefix: str = "") -> Iterator[str]:
+    """The names of the caller's own tools, as a call to each would give them."""
+    for tool in tools if isinstance(tools, list) else ():
+        if not isinstance(tool, dict):
+            continue
+        kind = tool.get("type") or "function"
+        if kind == "namespace":
+            is_default = tool.get("name") == "functions"
+            yield from functions_among(
+                tool.get("tools"), "" if is_default else f"{tool.get('name')}."
+            )
+        elif kind in ("function", "custom"):
+            named = tool[kind] if isinstance(tool.get(kind), dict) else tool
+            if isinstance(name := named.get("name"), str):
+                yield prefix + name
+
+
 class Request(ABC):
     name: ClassVar[str]
     path: ClassVar[str]
     is_a_turn: ClassVar[bool] = True  # If not, all its messages are history, and it gets no note.
+    only_counts: ClassVar[bool] = False  # its tokens, so that no model's text comes back
 
     def __init__(self, raw: bytes, deployment: str | None = None) -> None:
         """An Azure client names the model as a `deployment` in its path."""
@@ -102,10 +120,19 @@ class Request(ABC):
         """An error that `is_final` is not worth another paid attempt."""
 
     @abstractmethod
-    def _offered_tools(self) -> list[str]: ...
+    def _hosted_tools(self) -> list[str]: ...
 
-    def error_body(self, failure: Failure) -> dict[str, Any]:
+    @abstractmethod
+    def tool_definitions(self) -> list[Any]:
+        """Every tool that it offers, wherever in the body that is."""
+
+    @staticmethod
+    def error_body(failure: Failure) -> dict[str, Any]:
         return failure.to_json()
+
+    def heeds_retry_header(self, headers: Mapping[str, str]) -> bool:
+        """Whether x-should-retry stops the client that sent `headers` from trying again."""
+        return True
 
     def keep_alive(self, reply: Reply | None, reply_id: str) -> bytes:
         return b": keep-alive\n\n"
@@ -167,7 +194,17 @@ class Request(ABC):
 
     @cached_property
     def hosted_tools(self) -> list[str]:
-        return self._offered_tools()
+        return self._hosted_tools()
+
+    @property
+    def tool_names(self) -> list[str]:
+        """Of every tool that it offers, the caller's own and the hosted, each once."""
+        return list(dict.fromkeys([*functions_among(self.tool_definitions()), *self.hosted_tools]))
+
+    @property
+    def provider_keeps_history(self) -> bool:
+        """Whether some of the conversation is known only to the provider, and not in `messages`."""
+        return False
 
     @property
     def turn_request(self) -> TurnRequest:

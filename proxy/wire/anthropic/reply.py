@@ -14,6 +14,7 @@ from proxy.wire.text_fields import Boundary, Fragment, Part, TextField, fragment
 Json = dict[str, Any]
 
 _PLAIN_MESSAGE = frozenset("id type role model content usage stop_reason stop_sequence".split())
+_CUT_OFF_ENDINGS = ("max_tokens", "model_context_window_exceeded")
 _DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -35,7 +36,7 @@ class MessagesReply(Reply):
     def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
         super().__init__(is_stream, note, json_mode)
         self._own = self._fields_of(0)
-        self._head: Json = {"usage": {}}
+        self._head["usage"] = {}
         self._kinds: dict[int, str] = {}
         self._calls: dict[int, tuple[str, Literal["function", "hosted"], str]] = {}
         self._signatures: dict[int, str] = {}
@@ -81,6 +82,9 @@ class MessagesReply(Reply):
     def _message(self, frame: Frame, path: Path, message: Json) -> None:
         self._head |= {key: message[key] for key in ("id", "model") if key in message}
         self._count(message.get("usage"))
+        if ending := message.get("stop_reason"):
+            self.is_cut_off = ending in _CUT_OFF_ENDINGS
+            self.is_refusal = ending == "refusal"
         for block in objects(message.get("content"), "`content`"):
             index = len(self._kinds)
             self._block(frame, (*path, "content", index), index, block)

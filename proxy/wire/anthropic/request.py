@@ -1,5 +1,6 @@
 """A request to Anthropic's /v1/messages."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from policies.text import strict_json
@@ -61,11 +62,36 @@ class MessagesRequest(Request):
         user = metadata.get("user_id") if isinstance(metadata, dict) else None
         return super().user if user is None else str(user)
 
-    def _offered_tools(self) -> list[str]:
-        tools = [tool for tool in self.body.get("tools") or () if isinstance(tool, dict)]
-        typed = [tool for tool in tools if tool.get("type") not in (None, "custom", "mcp_toolset")]
-        names = [str(tool.get("name") or tool["type"]) for tool in typed]
-        return names + ["mcp"] * bool(self.body.get("mcp_servers"))
+    def _all_blocks(self) -> Iterator[dict[str, Any]]:
+        yield from _blocks(self.body, "system")
+        for message in self.body["messages"]:
+            yield from _blocks(message)
+
+    def tool_definitions(self) -> list[Any]:
+        tools = list(self.body.get("tools") or ())
+        for block in self._all_blocks():
+            if block.get("type") == "tool_addition" and isinstance(block.get("tool"), dict):
+                # Without a definition, it refers to a tool that is defined elsewhere.
+                tools.append(block["tool"].get("definition"))
+        return [tool for tool in tools if isinstance(tool, dict)]
+
+    def _hosted_tools(self) -> list[str]:
+        names = []
+        uses_mcp = bool(self.body.get("mcp_servers"))
+        for tool in self.tool_definitions():
+            if tool.get("type") == "mcp_toolset":
+                uses_mcp = True
+            elif tool.get("type") not in (None, "custom"):
+                names.append(str(tool.get("name") or tool["type"]))
+        if uses_mcp:
+            names.append("mcp")
+        return names
+
+    @property
+    def provider_keeps_history(self) -> bool:
+        if self.body.get("thread"):
+            return True
+        return any(block.get("type") == "compaction" for block in self._all_blocks())
 
     def continues(self) -> list[str]:
         said = [message for message in self.body["messages"] if role_of(message) != "system"]
@@ -102,7 +128,8 @@ class MessagesRequest(Request):
         events = blocked.events([], whole)
         return b"".join(Frame.of(event, event["type"]).to_bytes() for event in events)
 
-    def error_body(self, failure: Failure) -> dict[str, Any]:
+    @staticmethod
+    def error_body(failure: Failure) -> dict[str, Any]:
         return error_in_anthropic_shape(failure)
 
     def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
@@ -113,8 +140,8 @@ class MessagesRequest(Request):
         return Frame.of({"type": "ping"}, "ping").to_bytes()
 
 
-def _blocks(node: dict[str, Any]) -> list[dict[str, Any]]:
-    content = node.get("content")
+def _blocks(node: dict[str, Any], key: str = "content") -> list[dict[str, Any]]:
+    content = node.get(key)
     return [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
 
 
@@ -141,3 +168,4 @@ def _document_slots(blocks: list[dict[str, Any]]) -> list[Slot]:
 class CountTokensRequest(MessagesRequest):
     path = "/messages/count_tokens"
     is_a_turn = False
+    only_counts = True

@@ -15,6 +15,8 @@ _HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier
 _PLAIN_TOP = frozenset([*_HEAD, "choices", "usage", "obfuscation"])
 _PLAIN_CHOICE = frozenset(["index", "finish_reason", "native_finish_reason"])
 _USUAL_ENDINGS = ("stop", "length", "tool_calls")
+_CUT_OFF_ENDINGS = ("length", "model_length")
+_REFUSED_ENDINGS = ("content_filter", "refusal")  # Gemini adds its reason after the first.
 _REASONING = ("reasoning", "reasoning_content")
 
 
@@ -60,7 +62,6 @@ class ChatReply(Reply):
     def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
         super().__init__(is_stream, note, json_mode)
         self._progress: dict[int, _Progress] = {}
-        self._head: dict[str, Any] = {}
         self._is_done = False
 
     @property
@@ -104,6 +105,9 @@ class ChatReply(Reply):
             if finish == "error" and self.is_stream:
                 raise BrokenStream("the provider gave it up")
             progress.is_finished = frame.waits = True
+            if index == 0:
+                self.is_cut_off = finish in _CUT_OFF_ENDINGS
+                self.is_refusal |= str(finish).startswith(_REFUSED_ENDINGS)
         body, other = ("delta", "message") if self.is_stream else ("message", "delta")
         if choice.get(body) is None:
             body = other
@@ -114,6 +118,8 @@ class ChatReply(Reply):
         for key, value in message.items() if message else ():
             if value is not None and key != "role":
                 self._field(fields, progress, frame, (*path, body, key), value)
+        if index == 0 and message and message.get("refusal"):
+            self.is_refusal = True
         for key, value in choice.items():
             if value and key != body and key not in _PLAIN_CHOICE:
                 self._unknown(fields, frame, (*path, key), value, "drop")

@@ -25,9 +25,17 @@ class ChatRequest(Request):
             calls = calls_in(message) if role == "assistant" else []
             self._add(role, text_slots(message, "content"), calls, answered_call(message))
 
-    def _offered_tools(self) -> list[str]:
-        searches = self.body.get("web_search_options") is not None
-        return [*hosted_among(self.body.get("tools")), *["web_search"] * searches]
+    def tool_definitions(self) -> list[Any]:
+        tools = list(self.body.get("tools") or ())
+        if isinstance(legacy := self.body.get("functions"), list):
+            tools += legacy
+        return tools
+
+    def _hosted_tools(self) -> list[str]:
+        names = list(hosted_among(self.body.get("tools")))
+        if self.body.get("web_search_options") is not None:
+            names.append("web_search")
+        return names
 
     def mend_history(self, block_messages: Collection[str]) -> None:
         for message in self.body["messages"]:

@@ -38,3 +38,4 @@ class CompactionRequest(ResponsesRequest):
 class InputTokensRequest(ResponsesRequest):
     path = "/responses/input_tokens"
     is_a_turn = False
+    only_counts = True

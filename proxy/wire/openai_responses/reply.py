@@ -192,7 +192,14 @@ class ResponsesReply(Reply):
         if response.get("error") or response.get("status") == "failed":
             error = response.get("error") or {"message": "The response failed."}
             raise ProviderError(200, strict_json.dumps({"error": error}), self.is_stream)
-        self.id, self._last = str(response.get("id") or ""), frame
+        self.id = str(response.get("id") or "")
+        self._head = {"id": self.id, "model": response.get("model")}
+        self._last = frame
+        if response.get("status") == "incomplete":
+            why = response.get("incomplete_details")
+            is_filtered = isinstance(why, dict) and why.get("reason") == "content_filter"
+            self.is_refusal |= is_filtered
+            self.is_cut_off = not is_filtered
         self._note_usage(response.get("usage"), ["input_tokens"], "output_tokens")
         if self._note and response.get("instructions") is not None:
             frame.set((*path, "instructions"), self._request["instructions"])
@@ -251,6 +258,7 @@ class ResponsesReply(Reply):
     ) -> None:
         kind = text_in(part, "type")
         carrier = "refusal" if kind == "refusal" else "text"
+        self.is_refusal |= kind == "refusal"
         text_field, place = self._text_field(kind, position, number)
         self._text(
             text_field, place, Fragment(frame, (*path, carrier), text_in(part, carrier)), is_whole

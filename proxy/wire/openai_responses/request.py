@@ -1,6 +1,6 @@
 """A request to /v1/responses."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from policies.text import strict_json
@@ -21,6 +21,14 @@ def _call_in(item: dict[str, Any], item_type: str) -> ToolCall:
     return ToolCall(
         name, arguments, "custom" if item_type == "custom_tool_call" else "hosted", call_id
     )
+
+
+def _stands_for_history(item: dict[str, Any]) -> bool:
+    """A compaction, or a reference to a stored item, whose `type` may be left out."""
+    kind = item.get("type")
+    if kind is None:
+        return "id" in item and "content" not in item
+    return kind in ("item_reference", "compaction", "compaction_summary", "context_compaction")
 
 
 class ResponsesRequest(Request):
@@ -61,12 +69,25 @@ class ResponsesRequest(Request):
         items = self.body.get("input") or []
         return [{"role": "user", "content": items}] if isinstance(items, str) else items
 
-    def _offered_tools(self) -> list[str]:
-        lists = [
-            self.body.get("tools"),
-            *(item.get("tools") for item in self._items if item.get("type") != "mcp_list_tools"),
-        ]
-        return [name for tools in lists for name in hosted_among(tools)]
+    def tool_definitions(self) -> list[Any]:
+        tools = list(self.body.get("tools") or ())
+        for item in self._items:
+            if item.get("type") != "mcp_list_tools" and isinstance(item.get("tools"), list):
+                tools += item["tools"]
+        return tools
+
+    def _hosted_tools(self) -> list[str]:
+        return list(hosted_among(self.tool_definitions()))
+
+    @property
+    def provider_keeps_history(self) -> bool:
+        if self.body.get("previous_response_id") or self.kept_conversation:
+            return True
+        return any(map(_stands_for_history, self._items))
+
+    def heeds_retry_header(self, headers: Mapping[str, str]) -> bool:
+        """OpenAI's SDKs do. Other clients of Responses, such as Codex, do not."""
+        return "x-stainless-lang" in headers
 
     def mend_history(self, block_messages: Collection[str]) -> None:
         previous, items = str(self.body.get("previous_response_id")), self._items
