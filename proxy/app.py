@@ -16,24 +16,12 @@ from proxy.turns.enforcing import govern
 from proxy.turns.outcome import as_failure
 from proxy.turns.passthrough import count_tokens, method_for, pass_through
 from proxy.turns.relay import Relay
-from proxy.wire.anthropic.request import (
-    CountTokensRequest,
-    MessagesRequest,
-    error_in_anthropic_shape,
-)
-from proxy.wire.openai_chat.request import ChatRequest
-from proxy.wire.openai_responses.compaction import CompactionRequest, InputTokensRequest
-from proxy.wire.openai_responses.request import ResponsesRequest
+from proxy.wire.formats import REQUESTS_BY_PATH, format_of_caller
 from proxy.wire.request import Request
 from state.db.database import StoreError
 
 MAX_BYTES_IN_FLIGHT = 1 << 30
 _PARSED_INLINE = 256 << 10
-_COUNTERS = (CountTokensRequest, InputTokensRequest)
-_FORMATS: dict[str, type[Request]] = {
-    kind.path: kind
-    for kind in (ChatRequest, ResponsesRequest, MessagesRequest, CompactionRequest, *_COUNTERS)
-}
 # An Azure client puts /openai in place of /v1, and may name the model as a deployment.
 _API = re.compile(
     r"(?:/agents/(?P<agent>[^/]+))?(?:(?P<azure>(?:/v1)?/openai(?:/v1)?)|/v1)"
@@ -61,12 +49,8 @@ class App:
         except Exception as error:
             failure = as_failure(error)
             if not caller.has_started:  # Otherwise the connection is cut, which tells the caller.
-                is_anthropic = (
-                    "/v1/messages" in scope["path"] or "anthropic-version" in caller.headers
-                )
-                await caller.finish(
-                    failure.answer(error_in_anthropic_shape(failure) if is_anthropic else None)
-                )
+                wire_format = format_of_caller(scope["path"], caller.headers)
+                await caller.finish(failure.answer(wire_format.turn.error_body(failure)))
 
     async def _run(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -107,8 +91,8 @@ class App:
         if caller.headers.get("upgrade", "").lower() == "websocket":
             raise Failure(426, "websocket_not_supported", "There is no WebSocket here. Use HTTP.")
         agent = choose_agent(settings, caller.headers, in_path)
-        wire_format = _FORMATS.get(path)
-        if caller.method != ("POST" if wire_format else method_for(path)):
+        request_type = REQUESTS_BY_PATH.get(path)
+        if caller.method != ("POST" if request_type else method_for(path)):
             why = (
                 "Spirit Level does not serve this route, since it could return unchecked text. It "
                 "governs POST /v1/chat/completions, /v1/responses and /v1/messages, and passes "
@@ -118,16 +102,16 @@ class App:
         limits = settings.spec.limits
         with self._admitted(limits.in_flight) as admit:
             body = await caller.body(limits.caller_timeout, admit)
-            if not wire_format:
+            if not request_type:
                 return await pass_through(
                     services.upstream, services.helpers, caller, agent, path, body, deployment
                 )
             if len(body) > _PARSED_INLINE:
-                request = await asyncio.to_thread(wire_format, body, deployment)
+                request = await asyncio.to_thread(request_type, body, deployment)
             else:
-                request = wire_format(body, deployment)
+                request = request_type(body, deployment)
             del body  # The request lets go of it once it has changed.
-            if wire_format in _COUNTERS:
+            if request.only_counts:
                 return await count_tokens(
                     services.upstream,
                     services.helpers,

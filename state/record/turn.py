@@ -72,6 +72,10 @@ class TurnDetails:
     usage_estimated: bool = False
     will_tokens: Sequence[int] = (0, 0)
     span: str | None = None  # of the turn's trace, to which its audit links
+    served_model: str = ""  # as the provider names it. These four are of the first draft.
+    response_id: str = ""
+    is_cut_off: bool = False
+    is_refusal: bool = False  # the provider's own
 
 
 @dataclass(slots=True)
@@ -109,6 +113,10 @@ class Turn:
     usage_estimated: bool = False
     origin: Origin = field(default_factory=Origin)
     span: str | None = None
+    served_model: str = ""
+    response_id: str = ""
+    is_cut_off: bool = False
+    is_refusal: bool = False
 
     @classmethod
     def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
