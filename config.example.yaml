@@ -37,6 +37,9 @@ judge:
   # api: chat  # or responses, or messages
   # params: {reasoning_effort: low}
 
+classifiers:                       # Services that answer a criterion in place of the judge.
+  injection: {url: "http://localhost:8080/predict", api: predict, api_key: change-me, timeout: 10s}
+
 agents:
   default:
     provider: main

@@ -50,6 +50,25 @@ class Policy:
     redrafts: int = 0
     privacy: "Privacy | None" = None
     calibration: "Calibration | None" = None
+    # `criteria`, by when each is asked. One that is about both input and reply is in both.
+    input_criteria: tuple[Criterion, ...] = field(init=False)  # before the provider is called
+    reply_criteria: tuple[Criterion, ...] = field(init=False)  # before the reply leaves
+    shadow_criteria: tuple[Criterion, ...] = field(init=False)  # once it has left
+
+    def __post_init__(self) -> None:
+        enforced = [criterion for criterion in self.criteria if not criterion.is_shadow]
+        groups = {
+            "input_criteria": [criterion for criterion in enforced if criterion.is_about_input],
+            "reply_criteria": [criterion for criterion in enforced if "reply" in criterion.about],
+            "shadow_criteria": [criterion for criterion in self.criteria if criterion.is_shadow],
+        }
+        for name, group in groups.items():
+            object.__setattr__(self, name, tuple(group))
+
+    @property
+    def needs_will(self) -> bool:
+        """Whether a judge model answers any criterion. Classifiers answer the others."""
+        return any(not criterion.classifier for criterion in self.criteria)
 
     @property
     def needs_conscience(self) -> bool:

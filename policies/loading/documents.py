@@ -94,11 +94,12 @@ class Section(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         tidied = {}
         for key, value in data.items():
             name = key.strip().lower()
-            if name not in cls.model_fields:
-                raise Misplaced(f"unknown key; {suggestion(name, cls.model_fields)}", key)
+            if name not in known:
+                raise Misplaced(f"unknown key; {suggestion(name, known)}", key)
             if name in tidied:
                 raise Misplaced("this key appears twice; remove one", key)
             tidied[name] = value

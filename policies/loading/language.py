@@ -111,13 +111,27 @@ class RuleSpec(Section):
         return self
 
 
+About = Literal["reply", "prompt", "tool_results"]
+
+
 class Criterion(Section):
-    """Something that a reply must meet."""
+    """Something that a reply, a prompt or a tool's result must meet."""
 
     name: Name | None = Field(None, description="Default: its text.")
     text: str = Field(min_length=1)
     ask: str = Field("", description="A yes-or-no question. Yes means that it is broken.")
     ask_after_tools: str = Field("", description="Asked instead once there is a tool result.")
+    about: Annotated[list[Annotated[About, AnyCase]], one_or_many(About)] = Field(
+        ["reply"], min_length=1, description="A prompt and tool results are checked first."
+    )
+    classifier: Name | None = Field(None, description="One of the config's; it replaces the judge.")
+    classifier_label: Name | None = Field(
+        None, alias="label", description="The classifier's label that means it is broken."
+    )
+    above: float = Field(0.5, ge=0, lt=1, description="The label's score that breaks it.")
+    mode: Annotated[Literal["enforce", "shadow"], AnyCase] = Field(
+        "enforce", description="shadow records what it would do, and neither blocks nor delays."
+    )
 
     @model_validator(mode="after")
     def _asks_either_way(self) -> Self:
@@ -125,9 +139,28 @@ class Criterion(Section):
             raise Misplaced("add `ask` for conversations with no tool result", "ask_after_tools")
         return self
 
+    @model_validator(mode="after")
+    def _is_answered_one_way(self) -> Self:
+        if self.classifier and self.ask:
+            raise Misplaced("a classifier is asked no question; remove one", "ask")
+        if self.classifier_label and not self.classifier:
+            raise Misplaced("add the `classifier` that gives this label", "label")
+        if "above" in self.model_fields_set and not self.classifier_label:
+            raise Misplaced("add the `classifier` and `label` whose score this limits", "above")
+        return self
+
     @property
     def label(self) -> str:
+        """Its name. The key `label` is `classifier_label`."""
         return self.name or self.text
+
+    @property
+    def is_shadow(self) -> bool:
+        return self.mode == "shadow"
+
+    @property
+    def is_about_input(self) -> bool:
+        return "prompt" in self.about or "tool_results" in self.about
 
 
 def _criterion(data: Any) -> str | Criterion:

@@ -50,7 +50,7 @@ def _attempt(
         findings = [_masked(finding, draft, masker) for finding in findings]
     for_will = {
         number: shown
-        for number, verdict in enumerate(verdicts if policy.criteria else ())
+        for number, verdict in enumerate(verdicts if policy.reply_criteria else ())
         if not verdict.blocked
         and (shown := _for_will(policy, verdict.fixed, fixed[number], context))
     }

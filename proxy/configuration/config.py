@@ -156,6 +156,15 @@ class JudgeSpec(Section):
     )
 
 
+class ClassifierSpec(Section):
+    """A service that answers a criterion in place of the judge."""
+
+    url: Address = Field(description="The whole address that is posted to.")
+    api: Annotated[Literal["moderations", "predict"], AnyCase]
+    api_key: Key | None = None
+    timeout: Timeout = Field(10, description="For all the pieces of one text.")
+
+
 class AgentSpec(Section):
     provider: str | None = Field(None, description="May be left out if there is only one.")
     model: str | None = Field(None, description="Replaces the model that the caller asks for.")
@@ -187,6 +196,7 @@ class ConfigSpec(Section):
     log: LogSpec = LogSpec()
     providers: dict[str, ProviderSpec] = Field(min_length=1)
     judge: JudgeSpec = JudgeSpec()
+    classifiers: dict[str, ClassifierSpec] = {}
     agents: dict[str, AgentSpec | None] = Field({"default": None}, min_length=1)
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from policies.policy import Policy, load_policy, policy_path
 from policies.stream.gate import obstacles_to_early
 from proxy.configuration.config import (
     AgentSpec,
+    ClassifierSpec,
     ConfigSpec,
     JudgeSpec,
     ProviderSpec,
@@ -62,10 +63,11 @@ class Agent:
     conscience: Judge
     beta: float
     keeps_text: bool
+    classifiers: Mapping[str, ClassifierSpec] = field(default_factory=dict)
 
     @property
     def routes_in_use(self) -> tuple[Route, ...]:
-        will = self.will.routes if self.policy.criteria else ()
+        will = self.will.routes if self.policy.needs_will else ()
         return self.routes + will + (self.conscience.routes if self.policy.needs_conscience else ())
 
     @property
@@ -219,7 +221,24 @@ class Resolver:
                 raise self._fault((*place, "conscience"), why)
         beta = self._default_beta() if spec.beta is None else spec.beta
         keeps_text = self._spec.retention.text > 0
-        return Agent(name, spec, policy, routes, will, conscience, beta, keeps_text)
+        classifiers = self._classifiers(policy)
+        return Agent(name, spec, policy, routes, will, conscience, beta, keeps_text, classifiers)
+
+    def _classifiers(self, policy: Policy) -> dict[str, ClassifierSpec]:
+        """Those that a policy names. A fault is placed in the policy."""
+        known, used = self._spec.classifiers, {}
+        for index, criterion in enumerate(policy.will.criteria):
+            if isinstance(criterion, str) or not (name := criterion.classifier):
+                continue
+            place = ("will", "criteria", index, "classifier")
+            if name not in known:
+                why = f"the config's `classifiers` has no {name!r}; {suggestion(name, known)}"
+                raise FileFault(policy.document.fault(place, why))
+            if known[name].api == "predict" and not criterion.classifier_label:
+                why = f"{name!r} scores several labels; add the `label` that breaks this criterion"
+                raise FileFault(policy.document.fault(place, why))
+            used[name] = known[name]
+        return used
 
     def _policy(self, reference: str, place: Location) -> Policy:
         self.files.append(self._folder / reference)
