@@ -3,20 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from policies.judging.answers import Score
 from policies.loading.language import Value
 from policies.text import strict_json
 from state.alerting import incidents
-from state.db.database import Database, marks
+from state.db.database import Database, Row, marks
 from state.drift import audits
-from state.record import tallies, texts
+from state.jobs.lease import Lease
+from state.record import tallies, texts, upgrade
 from state.record.turn import Exchange
 
 LEASE_SECONDS = 4.0
 GIVE_UP_SECONDS = 24 * 3600
 EXPLANATION = ""  # Among an audit's reasons, this name holds the judge's refusal. No value has it.
+_LEASE = Lease("queue", "seq", LEASE_SECONDS)
 # Each agent in the queue, by hops along its index. An agent with nothing to audit costs nothing.
 _AGENTS = """
 WITH RECURSIVE waiting (name) AS (
@@ -69,7 +71,10 @@ def work(db: Database, now: float) -> list[Work]:
         "FROM waiting WHERE name IS NOT NULL",
         now,
     )
-    return [Work(name, *map(bool, flags)) for name, *flags in rows]
+    return [
+        Work(agent, bool(can_fold), bool(has_new), bool(has_retry))
+        for agent, can_fold, has_new, has_retry in rows
+    ]
 
 
 def claim(
@@ -77,93 +82,122 @@ def claim(
 ) -> list[Job]:
     """Lease up to `retries` audits that were tried before, and then the oldest new ones."""
 
-    def lease(which: str, most: int, *bound: float) -> list[tuple[Any, ...]]:
-        query = (
-            "UPDATE queue SET due = ? WHERE seq IN (SELECT seq FROM queue WHERE agent = ? AND "
-            f"result IS NULL AND {which} LIMIT ?) RETURNING seq, attempts, own_failures, job"
-        )
-        return db.run(query, now + LEASE_SECONDS, agent, *bound, most) if most > 0 else []
+    def lease(most: int, which: str, *parameters: float) -> list[Row]:
+        columns = "seq, attempts, own_failures, job"
+        unfinished = f"agent = ? AND result IS NULL AND {which}"
+        return _LEASE.take(db, now, most, columns, unfinished, agent, *parameters)
 
-    rows = lease("due > 0 AND due <= ? ORDER BY due", count if retries is None else retries, now)
-    rows += lease("due = 0 ORDER BY seq", count - len(rows))
+    rows = lease(count if retries is None else retries, "due > 0 AND due <= ? ORDER BY due", now)
+    rows += lease(count - len(rows), "due = 0 ORDER BY seq")
     return _jobs(db, agent, sorted(rows)) if rows else []
 
 
-def _jobs(db: Database, agent: str, rows: Sequence[tuple[Any, ...]]) -> list[Job]:
+def _jobs(db: Database, agent: str, rows: Sequence[Row]) -> list[Job]:
     seqs = [row[0] for row in rows]
     bodies: dict[int, bytes] = dict(
         db.run(f"SELECT seq, body FROM texts WHERE seq IN ({marks(seqs)})", *seqs)
     )
-    specs = [json.loads(row[3]) for row in rows]
-    values = {version: audits.values_of(db, version) for version in {s["policy"] for s in specs}}
-    scored = any(row[1] for row in rows) and db.value(
-        "SELECT max(seq) FROM queue WHERE agent = ? AND result LIKE ?", agent, '{"status": "done"%'
-    )
+    specs = [upgrade.audit_job(row[3]) for row in rows]
+    versions = {spec["policy"] for spec in specs}
+    values = {version: audits.values_of(db, version) for version in versions}
+    has_retry = any(attempts for _, attempts, _, _ in rows)
+    newest_scored = _newest_scored(db, agent) if has_retry else 0
     return [
         Job(
-            *(seq, agent, attempts, own_failures, spec["asked"], values[spec["policy"]]),
+            seq=seq,
+            agent=agent,
+            attempts=attempts,
+            own_failures=own_failures,
+            model=spec["asked"],
+            values=values[spec["policy"]],
             exchange=_exchange(bodies.get(seq)),
-            route=spec.get("route", "chat"),
-            newest_scored=scored or 0,
+            route=spec["route"],
+            newest_scored=newest_scored,
             span=spec.get("span"),
         )
         for (seq, attempts, own_failures, _), spec in zip(rows, specs, strict=True)
     ]
 
 
+def _newest_scored(db: Database, agent: str) -> int:
+    query = "SELECT max(seq) FROM queue WHERE agent = ? AND result LIKE ?"
+    return db.value(query, agent, '{"status": "done"%') or 0
+
+
 def _exchange(body: bytes | None) -> Exchange | None:
     try:
-        return Exchange.from_words(json.loads(body)) if body else None
+        return Exchange.from_words(upgrade.words(body)) if body else None
     except (ValueError, KeyError, TypeError):  # One damaged row must not stop the queue.
         return None
 
 
 def renew(db: Database, seqs: Sequence[int], now: float) -> None:
-    db.run(f"UPDATE queue SET due = ? WHERE seq IN ({marks(seqs)})", now + LEASE_SECONDS, *seqs)
+    _LEASE.renew(db, seqs, now)
 
 
 def settle(db: Database, outcomes: Sequence[Outcome], ready: Sequence[str], now: float) -> None:
     """Store what the judge said, and fold what has thereby come into order."""
-    tally, results, reasons, unfinished = tallies.Tally(), {}, {}, []
+    tally = tallies.Tally()
+    results: dict[int, str] = {}
+    own: list[int] = []  # the audits that no other worker has finished meanwhile
     for outcome in outcomes:
-        job = outcome.job
-        tally.add(job.agent, outcome.counts)
-        said = {score.value: score.reason for score in outcome.scores}
-        reasons[job.seq] = said | (
-            {EXPLANATION: outcome.explanation} if outcome.explanation else {}
-        )
+        tally.add(outcome.job.agent, outcome.counts)
         if outcome.status == "retry":
-            unfinished += db.run(
-                "UPDATE queue SET due = ?, attempts = attempts + 1, "
-                "own_failures = own_failures + ? "
-                "WHERE seq = ? AND result IS NULL RETURNING seq",
-                *(now + outcome.retry_in, outcome.own_failures, job.seq),
-            )
-            continue
-        scores = [score[:3] for score in outcome.scores]
-        result = {"status": outcome.status, "scores": scores, "reason": outcome.reason}
-        results[job.seq] = json.dumps(
-            result | ({"scales": outcome.scales} if outcome.scales else {})
-        )
-    own = _finish(db, results) + unfinished
-    texts.amend(db, "reasons", {seq: strict_json.dumps(reasons[seq]) for (seq,) in own})
-    for agent in {*ready, *(outcome.job.agent for outcome in outcomes)}:
+            own += _postpone(db, outcome, now)
+        else:
+            results[outcome.job.seq] = _result(outcome)
+    own += _finish(db, results)
+    reasons = {outcome.job.seq: _reasons(outcome) for outcome in outcomes}
+    texts.amend(db, "reasons", {seq: reasons[seq] for seq in own})
+    for agent in set(ready) | {outcome.job.agent for outcome in outcomes}:
         audits.fold_ready(db, agent, tally, now)
     calls = [(o.job.agent, o.judge_worked) for o in outcomes if o.judge_worked is not None]
     incidents.track_judge(db, "conscience", calls, now)
     tally.save(db, now)
 
 
-def _finish(db: Database, results: Mapping[int, str]) -> list[tuple[Any, ...]]:
+def _result(outcome: Outcome) -> str:
+    result: dict[str, object] = {
+        "status": outcome.status,
+        "scores": [[score.value, score.score, score.confidence] for score in outcome.scores],
+        "reason": outcome.reason,
+    }
+    if outcome.scales:
+        result["scales"] = outcome.scales
+    return json.dumps(result)
+
+
+def _reasons(outcome: Outcome) -> bytes:
+    reasons = {score.value: score.reason for score in outcome.scores}
+    if outcome.explanation:
+        reasons[EXPLANATION] = outcome.explanation
+    return strict_json.dumps(reasons)
+
+
+def _postpone(db: Database, outcome: Outcome, now: float) -> list[int]:
+    rows = db.run(
+        "UPDATE queue SET due = ?, attempts = attempts + 1, own_failures = own_failures + ? "
+        "WHERE seq = ? AND result IS NULL RETURNING seq",
+        now + outcome.retry_in,
+        outcome.own_failures,
+        outcome.job.seq,
+    )
+    return [seq for (seq,) in rows]
+
+
+def _finish(db: Database, results: Mapping[int, str]) -> list[int]:
     """Only the first result counts, should two workers have held the same audit."""
     if not results:
         return []
-    return db.run(
+    seqs = list(results)
+    cases = [cell for pair in results.items() for cell in pair]
+    rows = db.run(
         f"UPDATE queue SET result = CASE seq {'WHEN ? THEN ? ' * len(results)}END "
-        f"WHERE result IS NULL AND seq IN ({marks(list(results))}) RETURNING seq",
-        *(cell for pair in results.items() for cell in pair),
-        *results,
+        f"WHERE result IS NULL AND seq IN ({marks(seqs)}) RETURNING seq",
+        *cases,
+        *seqs,
     )
+    return [seq for (seq,) in rows]
 
 
 def give_up_on_old(db: Database, now: float) -> None:
@@ -181,7 +215,8 @@ def backlog(db: Database, agent: str, totals: tallies.Counts, now: float) -> tup
     [(unchecked, oldest)] = db.run(
         "SELECT (SELECT count(*) FROM inbox WHERE agent = ?), "
         "(SELECT at FROM queue WHERE agent = ? ORDER BY seq LIMIT 1)",
-        *(agent, agent),
+        agent,
+        agent,
     )
     waiting = counts["queued"] - counts["done"] - counts["failed"] - counts["skipped"]
     return waiting + unchecked, max(0.0, now - oldest) if oldest else 0.0

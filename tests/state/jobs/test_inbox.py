@@ -1,0 +1,125 @@
+"""Shadow turns come back from the inbox whole, whichever release put them there."""
+
+import dataclasses
+import json
+from contextlib import closing
+
+import pytest
+
+from policies.checks.enforcement import Finding
+from policies.text.patterns import Span
+from policies.turn.decision import decide
+from policies.turn.draft import Choice, Message
+from state.db.schema import open_database
+from state.jobs import inbox
+from state.jobs.queue import LEASE_SECONDS
+from state.record.turn import Origin, TurnDetails
+from tests.samples import BIRDS, WILL, policy_of
+
+CHOICES = [{"passages": [["content", "Well, maybe.", "mend", []]], "calls": []}]
+FORMAT_1 = {
+    "more": ["kim", "asked"],
+    "facts": {
+        "route": "chat",
+        "provider": "main",
+        "model": "m",
+        "json_mode": False,
+        "error": None,
+        "ms": {"provider": 500},
+    },
+    "words": {"conversation": [["user", "Is it so?"]], "choices": CHOICES},
+}
+FORMAT_2 = {
+    "noted": {
+        "agent": "default",
+        "route": "chat",
+        "mode": "shadow",
+        "asked_model": "asked",
+        "json_mode": False,
+        "hosted_tools": [],
+        "origin": ["kim", None, None, None, "u", "c"],
+        "id": "old",
+        "provider": "main",
+        "model": "m",
+        "seconds": {"provider": 0.5},
+        "usage": [7, 3],
+        "usage_estimated": False,
+        "will_tokens": [0, 0],
+        "span": None,
+    },
+    "policy": "v2",
+    "blocked_message": "No.",
+    "conversation": [["user", "Is it so?"]],
+    "screening": [[], "allowed"],
+    "masked": {},
+    "findings": [["hedge", "low", "violation", "", ["maybe", 6, 11], "content", None, None, False]],
+    "decisions": ["escalated"],
+    "drafts": [CHOICES, CHOICES],
+    "for_will": [[0, CHOICES[0]]],
+}
+
+
+@pytest.fixture
+def db(tmp_path):
+    with closing(open_database(str(tmp_path / "record.db"))) as opened:
+        yield opened
+
+
+def waiting_turn():
+    call = {"id": "c1", "function": {"name": "look", "arguments": '{"for": "heron"}'}}
+    messages = [
+        {"role": "user", "content": "A heron?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "One heron."},
+    ]
+    result = decide(policy_of(**BIRDS, **WILL), "A heron, maybe.", messages=messages)
+    origin = Origin("heron", "herons", {"about": "heron"}, "trace", "u", "c")
+    details = TurnDetails("default", "chat", "shadow", "m", True, ("heron_search",), origin)
+    return inbox.Waiting(details, result, "v3")
+
+
+def test_a_turn_comes_back_whole_once_its_lease_has_lapsed(db):
+    waiting = waiting_turn()
+    inbox.put(db, waiting.details, inbox.pack(waiting), 0)
+    inbox.renew(db, [waiting.details.id], 10)
+    assert inbox.adopt(db, 9, 10 + LEASE_SECONDS / 2) == []
+    [adopted] = inbox.adopt(db, 9, 10 + LEASE_SECONDS)
+    assert not inbox.has_orphans(db, 10 + LEASE_SECONDS)
+    assert adopted.details == waiting.details
+    assert adopted.result.conversation == waiting.result.conversation
+    assert adopted.result.attempts == (waiting.result.attempts[0]._replace(verdicts=()),)
+
+
+def test_no_field_is_left_out_of_the_stored_form():
+    stored = json.loads(inbox.pack(waiting_turn()))
+    kept_elsewhere = {"id", "agent", "mode"}
+    details = {field.name for field in dataclasses.fields(TurnDetails)}
+    assert set(stored["details"]) == details - kept_elsewhere
+    assert set(stored["details"]["origin"]) == set(Origin._fields)
+    assert set(stored["attempt"]["findings"][0]) == set(Finding._fields)
+
+
+def test_an_erased_turn_keeps_its_findings_and_none_of_its_words(db):
+    waiting = waiting_turn()
+    inbox.put(db, waiting.details, inbox.pack(waiting), 0)
+    assert inbox.erase(db, [waiting.details.id]) == 1
+    assert b"heron" not in db.value("SELECT body FROM inbox")
+    [adopted] = inbox.adopt(db, 9, LEASE_SECONDS)
+    assert adopted.is_erased and adopted.result.broken == ["maybe"]
+
+
+@pytest.mark.parametrize("body", [FORMAT_1, FORMAT_2], ids=["format 1", "format 2"])
+def test_a_row_of_an_earlier_release_loads(db, body):
+    row = TurnDetails("default", "chat", "shadow", "", False, id="old")
+    inbox.put(db, row, json.dumps(body).encode(), 0)
+    [(details, result, version, *_)] = inbox.adopt(db, 9, LEASE_SECONDS)
+    assert (details.id, details.asked_model, details.origin.user) == ("old", "asked", "kim")
+    assert details.seconds == {"provider": 0.5}
+    assert result.conversation == (Message("user", "Is it so?"),)
+    [attempt] = result.attempts
+    assert attempt.draft == (Choice.of("Well, maybe."),)
+    if body is FORMAT_1:
+        assert version == ""  # so its rules are still to be run
+    else:
+        assert (version, attempt.findings[0].span) == ("v2", Span("maybe", 6, 11))
+        assert attempt.for_will == {0: attempt.draft[0]}
