@@ -8,11 +8,13 @@ from typing import Any, cast
 
 from state.db.database import Database
 from state.drift.alarm import id_of
+from state.jobs.lease import Lease
 from state.record.records import AlarmRecord, Change, Episode, FallRecord
 from state.record.turn import new_id
 
 SENDING_SECONDS = 15.0
 GIVE_UP_SECONDS = 24 * 3600
+_LEASE = Lease("alerts", "number", SENDING_SECONDS)
 _SENTENCES = {
     "alarm": "is drifting. {summary}",
     "recovery": "is back at its baseline.",
@@ -107,9 +109,9 @@ def next_due(db: Database, now: float) -> tuple[int, float, int, str] | None:
 
 
 def lease(db: Database, now: float) -> tuple[int, float, int, str] | None:
-    if alert := next_due(db, now):
-        postpone(db, alert[3], now + SENDING_SECONDS)
-    return alert
+    oldest = "number = (SELECT min(number) FROM alerts) AND due <= ?"
+    rows = _LEASE.take(db, now, 1, "number, at, attempts, body", oldest, now)
+    return rows[0] if rows else None
 
 
 def postpone(db: Database, body: str, until: float) -> None:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from policies.policy import version_of
 from state.db.database import Database, Row
 from state.db.meta import get_meta, set_meta
+from state.record import upgrade
 
 # What is hashed, in this order, for good. A column that is added later is not among them.
 TURN_COLUMNS = "seq, id, at, agent, decision, policy_version, facts, digest"
@@ -168,8 +169,7 @@ class _Walk:
             "FROM turns t LEFT JOIN texts x ON x.seq = t.seq"
         )
         for page in self._pages(joined, "t.seq"):
-            # Format 1, whose turns have no `usage`, kept audits and reviews outside the chain.
-            chained = {row[0] for row in page if '"usage":' in row[6]}
+            chained = {row[0] for row in page if not upgrade.is_format_1(row[6])}
             comments: dict[int, list[Row]] = {}
             for kind, (table, own) in _TABLES.items():
                 query = f"SELECT {own} FROM {table} WHERE seq BETWEEN ? AND ?"

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, cast
 
-from policies.loading.language import Decision
 from policies.text.diff import diff
 from policies.turn.draft import Draft
 from state.alerting.alerts import timestamp
 from state.db.database import Database, Row, marks
 from state.jobs.queue import EXPLANATION
+from state.record import upgrade
 from state.record.records import (
-    AttemptFacts,
     AttemptRecord,
     AuditRecord,
     DraftRecord,
@@ -56,8 +55,9 @@ def read_turns(
 def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord, Exchange | None]:
     seq, turn_id, at, agent, decision, version, stored_facts, link, stored_outline = row[:9]
     body, stored_reasons, comments, conversation_digest, audit, queued = row[9:]
-    facts: Facts = json.loads(stored_facts)
-    words, outline = json.loads(body or "{}"), _outline(stored_outline or "{}")
+    words = upgrade.words(body)
+    facts = upgrade.facts(stored_facts, decision, has_draft=bool(words.get("choices")))
+    outline = _outline(stored_outline or "{}")
     exchange = Exchange.from_words(words) if words else None
     said = exchange.conversation if exchange else []
     latest = {message.role: message.text for message in said}
@@ -108,7 +108,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
             facts["request_rules"], outline.get("request_rules", {}), words.get("request_rules", {})
         ),
         "will": _will(facts["will"], words.get("will")),
-        "attempts": _attempts(decision, facts, words, exchange, outline.get("rules", {})),
+        "attempts": _attempts(facts, words, exchange, outline.get("rules", {})),
         "audit": audit and cast(AuditRecord, unscored | json.loads(audit) | {"reasons": reasons}),
         "audit_pending": queued is not None,
         "audit_error": audit_error,
@@ -155,7 +155,6 @@ def _will(decision: str | None, reason: str | None) -> WillRecord | None:
 
 
 def _attempts(
-    decision: Decision,
     facts: Facts,
     words: dict[str, Any],
     exchange: Exchange | None,
@@ -163,13 +162,7 @@ def _attempts(
 ) -> list[AttemptRecord]:
     drafts = [exchange.draft, *exchange.redrafts] if exchange else []
     spans = [own.get("rules", {}) for own in (words, *words.get("redrafts", ()))]
-    stored = facts.get("attempts")
-    if stored is None:  # Format 1 kept the first draft and the last verdict.
-        vetoed: list[AttemptFacts] = [{"decision": "blocked", "will": "violation"}] * facts[
-            "retries"
-        ]
-        has_draft = facts["rules"] or facts["will"] or (exchange and exchange.draft)
-        stored = [*vetoed, {"decision": decision, "will": facts["will"]}] if has_draft else []
+    stored = facts["attempts"]
     reasons = words.get("rulings") or [None] * (len(stored) - 1) + [words.get("will")]
     return [
         {

@@ -45,9 +45,8 @@ class Facts(TypedDict):
 
 
 def was_vetoed(facts: Facts) -> bool:
-    if "attempts" in facts:
-        return any(attempt["will"] == "violation" for attempt in facts["attempts"])
-    return facts["will"] == "violation" or facts["retries"] > 0
+    rulings = [attempt["will"] for attempt in facts.get("attempts", ())]
+    return facts["will"] == "violation" or "violation" in rulings
 
 
 class RuleRecord(TypedDict):

@@ -261,7 +261,6 @@ class Exchange:
             tuple(map(Choice.from_json, own["choices"]))
             for own in (words, *words.get("redrafts", ()))
         ]
-        refused = words.get("request_rules", {}).get("tools.allow")  # All that format 1 kept.
-        hosted = words.get("hosted_tools") or ([refused["span"]] if refused else [])
+        hosted = words.get("hosted_tools", [])
         conversation = [Message(role, text) for role, text in words["conversation"]]
         return cls(conversation, drafts[0], drafts[1:], hosted)

@@ -6,10 +6,9 @@ from typing import Any
 from policies.evaluation.cases import row_of
 from policies.evaluation.replay import Recorded
 from policies.judging.answers import Ruling
-from policies.turn.draft import Choice
 from policies.turn.turn_io import TurnRequest
 from state.db.database import Database
-from state.record import history
+from state.record import history, upgrade
 from state.record.reading import read_turns
 from state.record.records import TurnRecord
 from state.record.turn import Exchange
@@ -63,11 +62,7 @@ def reviewed_counts(db: Database) -> dict[str, tuple[int, int]]:
 def for_replay(turn: TurnRecord, exchange: Exchange | None) -> Recorded:
     if not exchange:
         return Recorded(turn["id"], turn["decision"], None)
-    drafts = [exchange.draft, *exchange.redrafts]
-    # Of a redraft, format 1 kept only what was delivered.
-    drafts += [exchange.draft] * (len(turn["attempts"]) - len(drafts))
-    if turn["retries"] and not exchange.redrafts and turn["decision"] != "blocked":
-        drafts[-1] = (Choice.of(turn["delivered"] or ""),)
+    drafts = upgrade.drafts_to_replay(turn, [exchange.draft, *exchange.redrafts])
     rulings = [
         Ruling(will["decision"], will["reason"] or "") if (will := attempt["will"]) else None
         for attempt in turn["attempts"]
