@@ -2,3 +2,5 @@
 
 Start at `turns/enforcing.py`, which shows one governed turn from top to bottom.
 """
+
+import spiritlevel_compat  # noqa: F401  (forwards the names of earlier releases)

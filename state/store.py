@@ -103,14 +103,17 @@ class Store:
                 return True
         return (self._writing_since or limit) < limit
 
+    async def probe(self) -> None:
+        """Raise StoreError unless a write reaches the disk."""
+        filler = os.urandom(self._probe_bytes // 2).hex()  # PostgreSQL would compress all else.
+        await self.write(lambda db: set_meta(db, "probed", filler))
+        await self.write(lambda db: set_meta(db, "probed", ""))
+        self.fault, self._probe_bytes = None, _PROBE_BYTES
+
     def _probing(self) -> "asyncio.Task[None]":
         async def probe() -> None:
             with suppress(StoreError):
-                # Random, since PostgreSQL would compress anything else.
-                filler = os.urandom(self._probe_bytes // 2).hex()
-                await self.write(lambda db: set_meta(db, "probed", filler))
-                await self.write(lambda db: set_meta(db, "probed", ""))
-                self.fault, self._probe_bytes = None, _PROBE_BYTES
+                await self.probe()
 
         if not self._probe or self._probe.done():
             self._probe = asyncio.create_task(probe())
