@@ -5,7 +5,6 @@ from typing import Any
 from starlette.responses import Response, StreamingResponse
 
 from policies.text import strict_json
-from proxy.admin import playground, turns
 from proxy.admin.forms import (
     AcknowledgeForm,
     AgentQuery,
@@ -16,6 +15,7 @@ from proxy.admin.forms import (
 )
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
+from proxy.admin.topics import playground, turns
 from state.reports import corpora
 
 

@@ -1,24 +1,18 @@
 """The pages, rendered on the server."""
 
-import asyncio
 import re
-import time
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 
-from policies.checks.enforcement import CALLS_RULE, DECISIONS, TOOL_RULE
-from policies.evaluation.cases import EXPECTATIONS
-from proxy.admin import api, charts, forms, markup, playground, sign_in, turns
+from policies.checks.enforcement import CALLS_RULE, TOOL_RULE
+from proxy.admin import api, forms, sign_in
+from proxy.admin.display import charts
+from proxy.admin.display.render import render
 from proxy.admin.forms import AgentQuery, QueueQuery, ReviewForm, SignInForm, TryForm, TurnsQuery
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
+from proxy.admin.topics import playground, turns
 from proxy.http.errors import Failure
-from state.alerting.alerts import timestamp
-from state.drift.alarm import ARMED_AFTER
 from state.record.records import WILL_RULE
 from state.reports import corpora
 
@@ -35,43 +29,6 @@ def _go_to(address: str, status: int = 303) -> Response:
 class Pages:
     def __init__(self, tokens: sign_in.Tokens) -> None:
         self._tokens = tokens
-        self._templates = Environment(
-            loader=FileSystemLoader(Path(__file__).with_name("templates")),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self._templates.filters |= markup.FILTERS
-        self._templates.globals |= {
-            "DECISIONS": DECISIONS,
-            "EXPECTATIONS": EXPECTATIONS,
-            "RANGES": forms.RANGES,
-            "ARMED_AFTER": ARMED_AFTER,
-            "MAX_COMMENT": forms.MAX_COMMENT,
-            "WILL_RULE": WILL_RULE,
-            "charts": charts,
-        }
-
-    async def _page(
-        self, name: str, ops: Operations, request: AdminRequest, status: int = 200, **shown: Any
-    ) -> Response:
-        http = request.http
-        query = {k: v for k, v in http.query_params.items() if k not in ("twice", "notice")}
-        path = quote(http.scope["path"])
-        shown |= {
-            "policies": {name: agent.policy for name, agent in ops.settings.agents.items()},
-            "operator": request.operator,
-            "can_review": request.operator.has_role("reviewer"),
-            "has_session": sign_in.COOKIE in http.cookies and status != 401,
-            "query": query,
-            "here": markup.link(path, query),
-            "now": timestamp(time.time()),
-        }
-        page = await asyncio.to_thread(
-            lambda: self._templates.get_template(f"{name}.html").render(shown)
-        )
-        return HTMLResponse(page.encode(errors="replace"), status)
 
     async def home(self, ops: Operations, request: AdminRequest) -> Response:
         return _go_to("/admin")
@@ -81,7 +38,7 @@ class Pages:
             return await api.agents(ops, request)
         agents = await ops.agents(AgentQuery(range="24h").since, points=60)
         origin = f"{_scheme(request)}://{request.http.headers.get('host', '')}"
-        return await self._page(
+        return await render(
             "overview", ops, request, agents=agents, origin=origin, faults=ops.live.faults
         )
 
@@ -98,7 +55,7 @@ class Pages:
             trend["series"], trend["events"], by_time=query.range != "latest"
         )
         shown = {"agent": agent, "timeline": timeline, "range": query.range, "notice": query.notice}
-        return await self._page(
+        return await render(
             "agent", ops, request, 409 if conflict else 200, conflict=conflict, **shown, **trend
         )
 
@@ -118,31 +75,31 @@ class Pages:
         return _go_to(f"/admin/agents/{request.name}?notice=reset")
 
     async def actions(self, ops: Operations, request: AdminRequest) -> Response:
-        return await self._page("actions", ops, request, actions=await ops.actions())
+        return await render("actions", ops, request, actions=await ops.actions())
 
     async def turns(self, ops: Operations, request: AdminRequest) -> Response:
         policies = [agent.policy for agent in ops.settings.agents.values()]
         rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
         rules += [TOOL_RULE, CALLS_RULE, WILL_RULE]
-        return await self._page(
+        return await render(
             "turns", ops, request, rules=rules, **await turns.find(ops, request.query(TurnsQuery))
         )
 
     async def turn(self, ops: Operations, request: AdminRequest) -> Response:
         turn = await turns.one(ops, request.name)
-        return await self._page(
+        return await render(
             "turn", ops, request, turn=turn, twice="twice" in request.http.query_params and turn
         )
 
     async def policy(self, ops: Operations, request: AdminRequest) -> Response:
         turn = await turns.one(ops, request.name)
-        return await self._page(
+        return await render(
             "policy", ops, request, turn=turn, policy=await turns.policy_text(ops, turn)
         )
 
     async def queue(self, ops: Operations, request: AdminRequest) -> Response:
         query = request.query(QueueQuery)
-        return await self._page(
+        return await render(
             *("review", ops, request),
             tab="reviewed" if query.reviewed else query.decision or "waiting",
             counts=await ops.store.report(corpora.reviewed_counts),
@@ -170,7 +127,7 @@ class Pages:
             except Failure as failure:  # What was typed stays on the page.
                 fault = failure
         agent = form.agent or request.query(AgentQuery).agent
-        return await self._page(
+        return await render(
             "playground",
             ops,
             request,
@@ -214,7 +171,7 @@ class Pages:
         kept = (
             [pair for pair in request.pairs() if pair[0] not in _SIGN_IN_FIELDS] if resume else []
         )
-        return await self._page(
+        return await render(
             "sign_in",
             ops,
             request,
@@ -232,7 +189,7 @@ class Pages:
 
     async def failure(self, ops: Operations, request: AdminRequest, failure: Failure) -> Response:
         if failure.status != 401:
-            return await self._page("failure", ops, request, failure.status, message=str(failure))
+            return await render("failure", ops, request, failure.status, message=str(failure))
         path = request.http.scope["path"]
         resume = (
             path

@@ -1,0 +1,1 @@
+"""How facts are put on a page: the template engine, its filters, and chart geometry."""
