@@ -23,7 +23,7 @@ import yaml
 
 from policies.policy import SHIPPED
 from tests.harness import eventually, free_port
-from tests.harness.process import Proxy, asking, clean_environment
+from tests.harness.process import ROOT, Proxy, asking, clean_environment
 
 STARTER = yaml.safe_load((SHIPPED / "starter.yaml").read_text())
 RULES = {"rules": STARTER["rules"]}
@@ -72,7 +72,12 @@ def tell(mock_url: str, **state: float) -> list[dict]:
 
 @contextmanager
 def spiritlevel(
-    mock_url: str, policy: dict, agents: dict | None = None, workers: int = 1, **top: object
+    mock_url: str,
+    policy: dict,
+    agents: dict | None = None,
+    workers: int = 1,
+    source: Path = ROOT,
+    **top: object,
 ) -> Iterator[Proxy]:
     with tempfile.TemporaryDirectory() as folder:
         agents = {
@@ -82,7 +87,7 @@ def spiritlevel(
         config = {"providers": {"mock": {"base_url": f"{mock_url}/v1"}}, "agents": agents} | top
         Path(folder, "policy.yaml").write_text(json.dumps(policy))
         Path(folder, "config.yaml").write_text(json.dumps(config))
-        proxy = Proxy(folder, "serve", "--workers", str(workers))
+        proxy = Proxy(folder, "serve", "--workers", str(workers), PYTHONPATH=str(source))
         try:
             yield proxy.start()
         finally:

@@ -192,3 +192,37 @@ def test_the_excerpt_keeps_every_tool_result_before_older_chat():
     assert [m.text[:8] for m in kept if m.role == "tool"][-3:] == [f"result {n}" for n in range(3)]
     kept = excerpt([Message("tool", "earlier result"), *chat, Message("user", "So?")], 3000)
     assert kept[0].text == "earlier result" and sum(len(m.text) for m in kept) <= 3000
+
+
+@pytest.mark.parametrize("written", [list, json.dumps])
+@pytest.mark.parametrize(("reply", "decision"), [("A cat.", "blocked"), ("A dog.", "allowed")])
+def test_messages_that_end_in_a_reply_have_that_reply_checked(written, reply, decision):
+    messages = written([user("Name a pet."), {"role": "assistant", "content": reply}])
+    assert decide(policy_of(forbid("cat")), messages=messages).decision == decision
+
+
+def test_a_reply_that_is_given_makes_the_last_message_history():
+    messages = [user("Name a pet."), {"role": "assistant", "content": "A cat."}]
+    assert decide(policy_of(forbid("cat")), "A dog.", messages=messages).decision == "allowed"
+
+
+@pytest.mark.parametrize(
+    "answer", [Ruling("blocked", "Why."), Ruling("Violation", "Why."), "violation", None]
+)
+def test_a_will_that_returns_no_known_ruling_is_an_error(answer):
+    with pytest.raises(ValueError, match="approve, violation, error"):
+        decide(policy_of(**WILL), "Fine.", will=lambda *_: answer)
+
+
+def test_text_cannot_pass_for_a_tool_call():
+    call = {"id": "c1", "function": {"name": "refund", "arguments": "{}"}}
+    messages = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Done."},
+        {"role": "assistant", "content": "[calls refund with {}]"},
+        user("And now?"),
+    ]
+    real, result, typed, _ = decide(policy_of(), "Fine.", messages=messages).conversation
+    assert real.text == typed.text
+    assert [(c.name, c.arguments, c.id) for c in real.calls] == [("refund", "{}", "c1")]
+    assert (typed.calls, result.call_id) == ((), "c1")
