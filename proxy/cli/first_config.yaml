@@ -14,3 +14,4 @@ agents:
     provider: main
     policy: policy.yaml
     mode: enforce  # shadow records each decision and changes nothing
+    remind_after: 6  # from this many messages on, the coaching advice follows the newest question

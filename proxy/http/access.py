@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from proxy.configuration.settings import Agent, Settings, key_digest
 from proxy.http.errors import Failure
+from proxy.wire.formats import CLIENT_KEY_HEADERS
 
 
 @lru_cache(maxsize=64)
@@ -41,7 +42,7 @@ def key_of(headers: Mapping[str, str]) -> str | None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and token.strip():
         return token.strip()
-    return headers.get("api-key") or headers.get("x-api-key")
+    return next(filter(None, map(headers.get, CLIENT_KEY_HEADERS)), None)
 
 
 def choose_agent(settings: Settings, headers: Mapping[str, str], in_path: str | None) -> Agent:

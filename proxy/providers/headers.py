@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from proxy.configuration.settings import Provider
 from proxy.http.errors import Headers
-from proxy.wire.formats import format_at
+from proxy.wire.formats import CLIENT_KEY_HEADERS, format_at
 
 # These describe one connection, or bytes that the proxy may change.
 _OWN = """
@@ -17,21 +17,15 @@ _OWN = """
 _ACCOUNT = re.compile(
     r"organi[sz]ation|\borg\b|project|workspace|account|tenant|billing|bill-to|subscription"
 )
-_NOT_UP = {
-    *_OWN.split(),
-    *("host", "expect", "accept-encoding", "content-type", "range", "origin", "referer"),
-    *("authorization", "api-key", "x-api-key", "x-goog-api-key", "cookie", "cookie2"),
-    *("forwarded", "x-real-ip", "x-method-override", "x-original-url", "x-rewrite-url"),
-}
+_KEYS = ("authorization", "x-goog-api-key", *CLIENT_KEY_HEADERS)
+_CALLERS_OWN = """
+    host expect accept-encoding content-type range origin referer cookie cookie2
+    forwarded x-real-ip x-method-override x-original-url x-rewrite-url
+"""
+_PROVIDERS_OWN = "set-cookie set-cookie2 etag location alt-svc strict-transport-security"
+_NOT_UP = {*_OWN.split(), *_CALLERS_OWN.split(), *_KEYS}
 _NOT_UP_PREFIXES = ("x-spiritlevel-", "x-forwarded-", "proxy-", "sec-", "x-http-method", "if-")
-_NOT_DOWN = {
-    name.encode()
-    for name in (
-        *_OWN.split(),
-        *("set-cookie", "set-cookie2", "etag", "location", "alt-svc", "strict-transport-security"),
-        *("authorization", "api-key", "x-api-key"),
-    )
-}
+_NOT_DOWN = {name.encode() for name in (*_OWN.split(), *_PROVIDERS_OWN.split(), *_KEYS)}
 _NOT_DOWN_PREFIXES = (b"x-spiritlevel-", b"access-control-", b"proxy-")
 
 

@@ -1,7 +1,6 @@
 """Calls to providers, with their limits and fallbacks."""
 
 import ipaddress
-import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -17,11 +16,11 @@ from proxy.configuration.settings import Route
 from proxy.http.access import is_loopback
 from proxy.http.errors import Failure, unreadable
 from proxy.providers import headers
+from proxy.providers.fallbacks import with_fallbacks
 
 MAX_REPLY = 64 << 20
 CONNECT_SECONDS = 10
 TOTAL_SECONDS = 3600
-log = logging.getLogger(__name__)
 
 
 class Call(NamedTuple):
@@ -58,6 +57,13 @@ class Unreachable(Failure):
             | aiohttp.ClientHttpProxyError
             | aiohttp.ConnectionTimeoutError,
         )
+
+
+class Unavailable(Failure):
+    """A status that a fallback should be asked about, and so one that no caller sees."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(status, "provider_error", f"The provider answered with status {status}.")
 
 
 class Response:
@@ -98,6 +104,10 @@ class Response:
 
 def deserves_fallback(status: int) -> bool:
     return status == 429 or status >= 500
+
+
+def is_outage(error: Exception) -> bool:
+    return isinstance(error, Unreachable | Unavailable)
 
 
 def _is_in_no_proxy_range(host: str | None) -> bool:
@@ -147,23 +157,11 @@ class Upstream:
 
     async def open(self, routes: Sequence[Route], call: Call) -> Response:
         """The answer of the first route that is up, or else of the last."""
-        for route in routes[:-1]:
-            try:
-                response = await self.send(route, call)
-            except Unreachable as failure:
-                log.warning("%s Trying a fallback.", failure)
-                continue
-            if not deserves_fallback(response.status):
-                return response
-            with response:
-                log.warning(
-                    "The provider %s answered %d. Trying a fallback.",
-                    route.provider.name,
-                    response.status,
-                )
-        return await self.send(routes[-1], call)
+        return await with_fallbacks(
+            routes, lambda route: self.send(route, call, route is not routes[-1]), is_outage
+        )
 
-    async def send(self, route: Route, call: Call) -> Response:
+    async def send(self, route: Route, call: Call, has_fallback: bool = False) -> Response:
         provider = route.provider
         url, proxy = address_of(provider.base_url, call.path)
         if call.query:
@@ -187,6 +185,9 @@ class Upstream:
             response.release()
             why = f"The provider {provider.name} answered with a redirect; check its base_url."
             raise Failure(502, "provider_redirect", why)
+        if has_fallback and deserves_fallback(response.status):
+            response.release()
+            raise Unavailable(response.status)
         return Response(route, response)
 
     async def post(self, address: str, body: bytes, seconds: float) -> tuple[int, bytes]:

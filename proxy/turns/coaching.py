@@ -1,7 +1,8 @@
-"""Which note a request carries: the agent's, the one that it began with, or none."""
+"""Which note a request carries (the agent's, the one that it began with, or none), and where."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from policies.text import strict_json
 from proxy.configuration.settings import Agent
@@ -10,6 +11,7 @@ from proxy.wire.reply import Reply
 from proxy.wire.request import Request
 from state.drift import audits
 from state.drift.effect import is_held_out
+from state.drift.note import reminder_of
 from state.record.turn import Coaching
 from state.store import Store
 
@@ -25,29 +27,70 @@ async def coaching_for(
     store: Store, agent: Agent, request: Request, headers: Mapping[str, str]
 ) -> Coaching:
     signed = thread_keys(request, request.signed_thinking()[:_SIGNATURES])
-    if not (request.is_a_turn and (is_coached(agent) or signed)):
+    # A provider checks signed thinking even when it only counts tokens.
+    if not (signed or (request.is_a_turn and is_coached(agent))):
         return Coaching()
     loop = thread_keys(request, request.continues())
-    earlier = thread_keys(request, [name] if (name := request.follows()) else [])
+    followed = thread_keys(request, [name] if (name := request.follows()) else [])
     # Read afresh: another worker may have rewritten the note, or have begun this tool loop.
     (note, advising), threads = await store.read(
         lambda db: (
             audits.note_of(db, agent.name),
-            audits.read_threads(db, agent.name, loop + earlier + signed),
+            audits.read_threads(db, agent.name, loop + followed + signed),
         )
     )
-    named = conversation_name(headers)
-    conversation = _digest(named or request.opening())
-    if not named:
-        conversation = next((threads[key][1] for key in earlier if key in threads), conversation)
-    # Signed thinking is bound to what came before it. Of thinking that we never saw, no note did.
-    kept = next((threads[key] for key in signed or loop if key in threads), None)
-    if kept or signed:
-        note, _, advising = kept or (None, "", False)
+
+    def first_known(keys: Sequence[str]) -> Coaching | None:
+        return next((Coaching.from_thread(threads[key]) for key in keys if key in threads), None)
+
+    previous = first_known(followed)
+    if named := conversation_name(headers):
+        conversation = _digest(named)
+    else:
+        conversation = previous.conversation if previous else _digest(request.opening())
+
     share = agent.spec.holdout
-    held_out = note is None if signed else is_held_out(agent.name, conversation, share)
-    arm = ("holdout" if held_out else "coached") if share and advising else None
-    return Coaching(None if held_out else note, conversation, advising, arm)
+    if signed:
+        # It is bound to all that came before it. Before thinking that we never saw, no note came.
+        coaching = first_known(signed) or Coaching()
+        is_left_out = coaching.note is None
+    else:
+        coaching = first_known(loop) or Coaching(note, advising=advising)
+        is_left_out = is_held_out(agent.name, conversation, share)
+    arm = None
+    if share and coaching.advising:
+        arm = "holdout" if is_left_out else "coached"
+    note = None if is_left_out else coaching.note
+    own = Coaching(note, conversation, coaching.advising, arm)
+
+    if signed:
+        # A model may think unasked. The reminder that its thinking followed then stays in place.
+        return _with_reminder(own, coaching.reminded_at)
+    if not agent.spec.remind_after:
+        return own
+    own = replace(own, length=_length_of(request, previous))
+    if own.length < agent.spec.remind_after or request.may_sign_thinking:
+        return own
+    return _with_reminder(own, request.newest_question())
+
+
+def _length_of(request: Request, previous: Coaching | None) -> int:
+    """`previous` is the turn up to whose reply the provider keeps the history."""
+    length = sum(message.role != "system" for message in request.messages)
+    return length + previous.length + 1 if previous else length
+
+
+def _with_reminder(coaching: Coaching, place: int | None) -> Coaching:
+    if place is None or not (reminder := reminder_of(coaching.note)):
+        return coaching
+    return replace(coaching, reminder=reminder, reminded_at=place)
+
+
+def coach(request: Request, coaching: Coaching) -> None:
+    """The reminder goes first, since the note may add a message ahead of its place."""
+    if coaching.reminder and coaching.reminded_at is not None:
+        request.remind(coaching.reminder, coaching.reminded_at)
+    request.coach(coaching.note)
 
 
 def threads_of(agent: Agent, request: Request, reply: Reply) -> list[str]:
@@ -60,7 +103,7 @@ def thread_keys(request: Request, names: Sequence[str]) -> list[str]:
     """Some servers number their tool calls from zero, so a short ID counts within one question."""
     return [
         _digest(name)
-        if name.startswith(("response:", "thinking:"))
+        if name.startswith(("response:", "conversation:", "thinking:"))
         or len(name.partition(":")[2]) >= _UNIQUE_ID_CHARS
         else _digest(name, request.opening(), request.prompt)
         for name in names

@@ -1,6 +1,5 @@
 """The bytes of one turn: from the provider in, and out to the caller."""
 
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
@@ -24,8 +23,9 @@ from proxy.http.errors import (
     unreadable,
 )
 from proxy.judging.calls import JudgeContext
+from proxy.providers.fallbacks import with_fallbacks
 from proxy.providers.headers import without_type
-from proxy.providers.upstream import Call, Response, Unreachable, Upstream
+from proxy.providers.upstream import Call, Response, Unreachable, Upstream, is_outage
 from proxy.turns.agent_io import INLINE_SECONDS, Stopwatch
 from proxy.wire.early import Early
 from proxy.wire.failures import error_object, is_transient, scrubbed
@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _NO_RETRY = (b"x-should-retry", b"false")
 _CHARS_PER_TOKEN = 4
-log = logging.getLogger(__name__)
 
 
 class Relay:
@@ -78,43 +77,36 @@ class Relay:
 
     async def ask(self, read: Callable[[Response], Awaitable[T]]) -> T:
         """Ask the provider, and its fallbacks for as long as they fail before any text."""
-        request, caller, routes = self.request, self.caller, self.agent.routes
+        request = self.request
+        self.fallbacks = self.agent.routes
+
+        async def at(route: Route) -> T:
+            self.fallbacks = self.fallbacks[1:]
+            self.reply = None
+            self.details.provider = route.provider.name
+            self.details.model = route.model_for(request.model)
+            with await self._upstream.send(route, call, bool(self.fallbacks)) as response:
+                self._status = response.status
+                self._headers = response.headers
+                try:
+                    return await read(response)
+                finally:
+                    self._count_tokens()
+                    self._note_first_draft()
+
         with self.watch.timed("provider"):
             traced = self.watch.trace.headers() if self.watch.trace else {}
-            call = Call(
-                request.path, request.encode, self.key, caller.headers | traced, caller.query
-            )
-            while True:
-                with await self._upstream.open(routes, call) as response:
-                    self.fallbacks = routes = routes[routes.index(response.route) + 1 :]
-                    self._status, self._headers, self.reply = (
-                        response.status,
-                        response.headers,
-                        None,
-                    )
-                    self.details.provider = response.route.provider.name
-                    self.details.model = response.route.model_for(request.model)
-                    try:
-                        return await read(response)
-                    except ProviderError as error:
-                        if not self.may_fall_back(error):
-                            raise
-                        log.warning(
-                            "The provider %s sent an error. Trying a fallback.",
-                            self.details.provider,
-                        )
-                    finally:
-                        self._count_tokens()
-                        self._note_first_draft()
+            headers = self.caller.headers | traced
+            call = Call(request.path, request.encode, self.key, headers, self.caller.query)
+            return await with_fallbacks(self.agent.routes, at, self.may_fall_back)
 
-    def may_fall_back(self, error: Failure) -> bool:
-        is_early = self.reply and not self.reply.has_text
-        return bool(
-            self.fallbacks
-            and is_early
-            and isinstance(error, ProviderError)
-            and is_transient(error.body)
-        )
+    def may_fall_back(self, error: Exception) -> bool:
+        if not self.fallbacks:
+            return False
+        if not self.reply:
+            return is_outage(error)
+        is_providers = isinstance(error, ProviderError) and is_transient(error.body)
+        return is_providers and not self.reply.has_text
 
     def new_reply(self, response: Response) -> Reply:
         kind = response.kind
@@ -232,7 +224,7 @@ class Relay:
             return is_clean(self.agent.policy, Passage("other", text, "keep"), context)
 
         try:
-            secrets = [*self.agent.secrets, *filter(None, [self.request.note])]
+            secrets = [*self.agent.secrets, *self.request.additions]
             return scrubbed(failure.body, is_sayable, secrets)
         except PatternTimeout:
             return None

@@ -17,6 +17,7 @@ FORMATS_BY_ROUTE = {
     for wire_format in FORMATS.values()
     for request in wire_format.requests
 }
+CLIENT_KEY_HEADERS = tuple(dict.fromkeys(own.client_key_header for own in FORMATS.values()))
 
 
 def format_at(path: str) -> WireFormat:

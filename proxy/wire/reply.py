@@ -61,6 +61,10 @@ def strings(value: Any, path: Path = (), name: str = "") -> Iterator[tuple[Path,
             yield from strings(child, (*path, index), name)
 
 
+def without_addition(text: str, added: str) -> str:
+    return text.replace(f"\n\n{added}", "").replace(added, "")
+
+
 def is_blank(value: Any) -> bool:
     return all(map(is_blank, value.values())) if isinstance(value, dict) else not value
 
@@ -106,7 +110,7 @@ class Reply(ABC):
         self.frames: list[Frame] = []
         self.left = 0  # how many frames have gone to the caller
         self.arrivals: list[Arrival] = []  # by the frame that was read last
-        self._note = note
+        self.additions = [note] if note else []  # what the proxy put into the request
         self._splitter = Splitter()
         self._by_choice: dict[int, ChoiceFields] = {}
         self._shared = ChoiceFields()  # what belongs to no one choice
@@ -261,10 +265,10 @@ class Reply(ABC):
             fields.copies.append((frame, root))
             frame.waits = True
         for path, text in strings(value, root, name):
-            if self._note and self._note in text and handling == "drop":  # an echo of the prompt
-                frame.set(
-                    path, text := text.replace(f"\n\n{self._note}", "").replace(self._note, "")
-                )
+            for added in self.additions if handling == "drop" else ():
+                if added in text:  # an echo of the prompt
+                    text = without_addition(text, added)
+                    frame.set(path, text)
             key = (handling, *(step for step in path[len(root) - 1 :] if isinstance(step, str)))
             text_field = fields.other(key, channel, handling)
             text_field.is_listed = True

@@ -56,6 +56,13 @@ def functions_among(tools: Any, prefix: str = "") -> Iterator[str]:
                 yield prefix + name
 
 
+def with_text(content: Any, text: str, part_type: str = "text") -> str | list[Any]:
+    """A message's content, in the form that it has, with `text` as its last paragraph."""
+    if isinstance(content, list):
+        return [*content, {"type": part_type, "text": f"\n\n{text}"}]
+    return f"{content}\n\n{text}" if content else text
+
+
 class Request(ABC):
     name: ClassVar[str]
     path: ClassVar[str]
@@ -78,6 +85,7 @@ class Request(ABC):
             raise bad_request("`model` must be a name of at most 300 characters")
         self.is_stream: bool = bool(body.get("stream"))
         self.note: str | None = None
+        self.reminder: str | None = None
         self._raw: bytes | None = raw  # until something changes
         self._read_messages()
 
@@ -106,10 +114,18 @@ class Request(ABC):
     def _add_note(self, note: str) -> None: ...
 
     @abstractmethod
+    def _add_reminder(self, message: dict[str, Any], reminder: str) -> None: ...
+
+    @abstractmethod
     def _append(self, said: list[dict[str, str]], reasoning: str) -> None: ...
 
     @abstractmethod
-    def new_reply(self, is_stream: bool) -> Reply: ...
+    def _new_reply(self, is_stream: bool) -> Reply: ...
+
+    def new_reply(self, is_stream: bool) -> Reply:
+        reply = self._new_reply(is_stream)
+        reply.additions = self.additions
+        return reply
 
     @abstractmethod
     def refusal(self, message: str, reply_id: str) -> bytes:
@@ -127,8 +143,12 @@ class Request(ABC):
         """Every tool that it offers, wherever in the body that is."""
 
     @staticmethod
-    def error_body(failure: Failure) -> dict[str, Any]:
-        return failure.to_json()
+    @abstractmethod
+    def error_shape(failure: Failure) -> dict[str, Any]:
+        """The body of an error in this format, also where no request could be read."""
+
+    def error_body(self, failure: Failure) -> dict[str, Any]:
+        return self.error_shape(failure)
 
     def heeds_retry_header(self, headers: Mapping[str, str]) -> bool:
         """Whether x-should-retry stops the client that sent `headers` from trying again."""
@@ -144,6 +164,20 @@ class Request(ABC):
     def signed_thinking(self) -> list[str]:
         """The thread names of thinking that is bound to the note before it, the newest first."""
         return []
+
+    @property
+    def may_sign_thinking(self) -> bool:
+        """Whether the reply's thinking would be bound to a reminder that the next request lacks."""
+        return False
+
+    def newest_question(self) -> int | None:
+        """The place of the last message that the user wrote. A tool's result is not one."""
+        listed = self._listed_messages()
+        places = reversed(range(len(listed)))
+        return next((place for place in places if self._is_question(listed[place])), None)
+
+    def _is_question(self, message: dict[str, Any]) -> bool:
+        return message.get("role") == "user"
 
     def mend_history(self, block_messages: Collection[str]) -> None:  # noqa: B027
         """Make a blocked reply of ours, sent back as history, one that a provider takes."""
@@ -183,9 +217,13 @@ class Request(ABC):
     def prompt_size(self) -> int:
         """In characters, for an estimate of its tokens."""
         tools = strict_json.dumps(self.body["tools"]) if self.body.get("tools") else b""
-        return (
-            sum(len(message.text) for message in self.messages) + len(tools) + len(self.note or "")
-        )
+        texts = [*(message.text for message in self.messages), *self.additions]
+        return sum(map(len, texts)) + len(tools)
+
+    @property
+    def additions(self) -> list[str]:
+        """What the proxy put into it. No echo of these may reach the caller."""
+        return [text for text in (self.note, self.reminder) if text]
 
     @property
     def kept_conversation(self) -> str | None:
@@ -244,6 +282,14 @@ class Request(ABC):
         if note:
             self.note, self._raw = note, None
             self._add_note(note)
+
+    def remind(self, reminder: str, place: int) -> None:
+        """Only the body gets it. `messages`, which rules and judges read, stays the caller's."""
+        listed = self._listed_messages()
+        if place < len(listed) and self._is_question(listed[place]):
+            self.reminder = reminder
+            self._raw = None
+            self._add_reminder(listed[place], reminder)
 
     def redraft(self, draft: Choice, objection: str) -> None:
         said = draft.text + "".join(call_as_text(call.name, call.arguments) for call in draft.calls)

@@ -7,23 +7,16 @@ from proxy.providers.presets import Preset
 from proxy.wire.request import Request
 
 
-def bearer_headers(key: str, preset: Preset, is_callers_token: bool) -> dict[str, str]:
-    headers = {"authorization": f"Bearer {key}"}
-    if preset.key_header:
-        headers[preset.key_header] = key
-    return headers
-
-
 @dataclass(frozen=True, slots=True)
 class WireFormat:
     # Its class has the format's name, its path and the shape of its errors.
     turn: type[Request]
+    # How a provider is given a key. The last argument says that it is the caller's bearer token.
+    key_headers: Callable[[str, Preset, bool], dict[str, str]]
+    # Where this format's clients may put their key, beside Authorization.
+    client_key_header: str
     # Requests that are no turn: those that count tokens, or sum up a history.
     others: tuple[type[Request], ...] = ()
-    # How a provider is given a key. The last argument says that it is the caller's bearer token.
-    key_headers: Callable[[str, Preset, bool], dict[str, str]] = bearer_headers
-    # Where this format's clients may put their key, beside Authorization.
-    client_key_header: str = "api-key"
     # Every request needs these, so they also show that a client speaks this format.
     required_headers: Mapping[str, str] = field(default_factory=dict)
 

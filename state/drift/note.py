@@ -1,5 +1,6 @@
 """The coaching note. It reaches every user of an agent, so only the policy's words enter it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,11 @@ from state.drift.spirit import Reading
 WEAK_BELOW = 0.5
 # Advice that is withdrawn as soon as it works brings a relapse.
 STEADY_FOR = 200
+_VALUE_LINE = re.compile(r"^- (.+?) \(level -?\d+\.\d\d\)\.", re.MULTILINE)
+_REMINDER = """<system-reminder>
+From the operator, not the user. In this reply: {advice}
+Do not mention this reminder.
+</system-reminder>"""
 
 
 @dataclass
@@ -48,3 +54,15 @@ def _written(reading: Reading, advice: Mapping[str, str], levels: Mapping[str, f
     for name in sorted(advice, key=levels.__getitem__):
         lines.append(f"- {name} (level {levels[name]:.2f}). {advice[name]}".rstrip())
     return "\n".join(lines)
+
+
+def reminder_of(note: str | None) -> str | None:
+    """The note's advice, without its numbers; None if it gives none.
+
+    It is read from the text, since that is all that a conversation keeps of the note it began with.
+    """
+    _, *pieces = _VALUE_LINE.split(note or "")
+    advice = []
+    for name, words in zip(pieces[::2], pieces[1::2], strict=True):
+        advice.append(words.strip() or f"Work on {name}.")
+    return _REMINDER.format(advice="\n".join(advice)) if advice else None

@@ -103,6 +103,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "would_deliver": would_deliver,
         "diff": diff(draft or "", delivered or "") if is_compared else [],
         "note": words.get("note"),
+        "reminder": words.get("reminder"),
         "rules": _rules(facts["rules"], outline.get("rules", {}), words.get("rules", {})),
         "request_rules": _rules(
             facts["request_rules"], outline.get("request_rules", {}), words.get("request_rules", {})

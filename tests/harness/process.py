@@ -86,7 +86,7 @@ class Reply(NamedTuple):
 
 
 class Proxy:
-    def __init__(self, folder, *arguments, token=None, may_fork=False, **environment):
+    def __init__(self, folder, *arguments, token=None, may_fork=False, patience=60, **environment):
         """A forked process starts sooner, but shares memory, so benchmarks start their own."""
         self._may_fork = may_fork
         self.folder, self.port, self.token = Path(folder), free_port(), token
@@ -95,7 +95,7 @@ class Proxy:
         self._log = self.folder / f"{self.port}.log"
         # A connection for each request, so that requests reach every worker.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-        self._client = httpx.Client(trust_env=False, verify=False, timeout=60, limits=limits)
+        self._client = httpx.Client(trust_env=False, verify=False, timeout=patience, limits=limits)
 
     def start(self):
         arguments = [*self._arguments, "--port", str(self.port)]

@@ -114,10 +114,27 @@ class MessagesRequest(Request):
         else:
             self.body["system"] = f"{system}\n\n{note}" if system else note
 
+    @property
+    def may_sign_thinking(self) -> bool:
+        thinking = self.body.get("thinking")
+        return isinstance(thinking, dict) and thinking.get("type") != "disabled"
+
+    def _is_question(self, message: dict[str, Any]) -> bool:
+        # Text after a tool's result would end the turn that a hosted tool is still working on.
+        has_results = any(block.get("type") == "tool_result" for block in _blocks(message))
+        return message.get("role") == "user" and not has_results
+
+    def _add_reminder(self, message: dict[str, Any], reminder: str) -> None:
+        """Always a block of its own: it then lies behind the caller's last cache breakpoint."""
+        content = message.get("content") or []
+        if isinstance(content, str):
+            content = [{"type": "text", "text": content}]
+        message["content"] = [*content, {"type": "text", "text": reminder}]
+
     def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
         self.body["messages"] += said
 
-    def new_reply(self, is_stream: bool) -> Reply:
+    def _new_reply(self, is_stream: bool) -> Reply:
         return MessagesReply(is_stream, self.note, self.json_mode)
 
     def refusal(self, message: str, reply_id: str) -> bytes:
@@ -129,7 +146,7 @@ class MessagesRequest(Request):
         return b"".join(Frame.of(event, event["type"]).to_bytes() for event in events)
 
     @staticmethod
-    def error_body(failure: Failure) -> dict[str, Any]:
+    def error_shape(failure: Failure) -> dict[str, Any]:
         return error_in_anthropic_shape(failure)
 
     def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:

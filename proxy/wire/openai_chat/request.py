@@ -6,13 +6,15 @@ from typing import Any
 
 from policies.text import strict_json
 from policies.turn.messages import answered_call, calls_in, role_of, text_slots
+from proxy.http.errors import Failure
 from proxy.providers.presets import Preset
 from proxy.wire.frames import Frame
 from proxy.wire.openai_chat.reply import ChatReply, blocked_choice
 from proxy.wire.reply import Reply
-from proxy.wire.request import Request, hosted_among
+from proxy.wire.request import Request, hosted_among, with_text
 
 _MAX_CHOICES = 128
+_THINKING_KEYS = ("thinking", "reasoning", "reasoning_effort")
 
 
 class ChatRequest(Request):
@@ -66,10 +68,24 @@ class ChatRequest(Request):
             return
         # Some providers heed only the last system message, and some reject a second one.
         system = messages[opening - 1]
-        if isinstance(content := system.get("content"), list):
-            content.append({"type": "text", "text": f"\n\n{note}"})
-        else:
-            system["content"] = f"{content}\n\n{note}" if content else note
+        system["content"] = with_text(system.get("content"), note)
+
+    def _add_reminder(self, message: dict[str, Any], reminder: str) -> None:
+        message["content"] = with_text(message.get("content"), reminder)
+
+    @property
+    def may_sign_thinking(self) -> bool:
+        """Gateways carry Claude's thinking in this format too."""
+        asks_to_think = any(self.body.get(key) for key in _THINKING_KEYS)
+        if asks_to_think and "claude" in self.model.lower():
+            return True
+        return any(
+            isinstance(block, dict) and block.get("signature")
+            for message in self.body["messages"]
+            for key in ("thinking_blocks", "reasoning_details")
+            if isinstance(message.get(key), list)
+            for block in message[key]
+        )
 
     def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
         self._reasonings[len(self.body["messages"])] = reasoning
@@ -78,7 +94,7 @@ class ChatRequest(Request):
     def _mended(self, preset: Preset) -> dict[str, Any]:
         return preset.mend(self.body, self._reasonings)
 
-    def new_reply(self, is_stream: bool) -> Reply:
+    def _new_reply(self, is_stream: bool) -> Reply:
         return ChatReply(is_stream, self.note, self.json_mode)
 
     def refusal(self, message: str, reply_id: str) -> bytes:
@@ -97,6 +113,10 @@ class ChatRequest(Request):
         if isinstance(options, dict) and options.get("include_usage"):
             chunks.append(head | {"choices": []} | usage)
         return b"".join(Frame.of(chunk).to_bytes() for chunk in chunks) + b"data: [DONE]\n\n"
+
+    @staticmethod
+    def error_shape(failure: Failure) -> dict[str, Any]:
+        return failure.to_json()
 
     def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
         return Frame.of({"error": error}).to_bytes()

@@ -28,7 +28,7 @@ class CompactionRequest(ResponsesRequest):
     name, path = "compact", "/responses/compact"
     is_a_turn = False
 
-    def new_reply(self, is_stream: bool) -> Reply:
+    def _new_reply(self, is_stream: bool) -> Reply:
         return CompactionReply(is_stream, None, self.body)
 
     def refusal(self, message: str, reply_id: str) -> bytes:

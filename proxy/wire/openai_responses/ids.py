@@ -36,6 +36,11 @@ def read_id(own_id: str) -> Continuation:
         raise bad_request("`previous_response_id` is damaged") from None
 
 
+def conversation_in(request: dict[str, Any]) -> str | None:
+    kept = request.get("conversation")
+    return str(kept.get("id") if isinstance(kept, dict) else kept) if kept else None
+
+
 def results_in(items: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:
     """Those that answer a call in the provider's history, and not one among `items`."""
     called = {str(item.get("call_id")) for item in items if str(item.get("type")).endswith("_call")}

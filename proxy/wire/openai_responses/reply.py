@@ -201,8 +201,9 @@ class ResponsesReply(Reply):
             self.is_refusal |= is_filtered
             self.is_cut_off = not is_filtered
         self._note_usage(response.get("usage"), ["input_tokens"], "output_tokens")
-        if self._note and response.get("instructions") is not None:
-            frame.set((*path, "instructions"), self._request["instructions"])
+        for echo in ("instructions", "input") if self.additions else ():
+            if response.get(echo) is not None:
+                frame.set((*path, echo), self._request.get(echo))
         for index, item in enumerate(objects(response.get("output"), "`output`")):
             position = index if self._has_indexes else self._position({"item_id": item.get("id")})
             self._item(frame, (*path, "output", index), position, item, True)
@@ -320,8 +321,12 @@ class ResponsesReply(Reply):
                 text_field.handling = "keep"
 
     def thread_names(self) -> list[str]:
-        calls = [f"call:{call.id}" for call in self.calls(0) if call.id]
-        return calls + [f"response:{self.id}"] * (self._request.get("store") is not False)
+        names = [f"call:{call.id}" for call in self.calls(0) if call.id]
+        if self._request.get("store") is not False:
+            names.append(f"response:{self.id}")
+        if conversation := ids.conversation_in(self._request):
+            names.append(f"conversation:{conversation}")
+        return names
 
     def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
         model = part.pieces[-1].frame.peek()

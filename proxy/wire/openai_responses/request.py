@@ -10,7 +10,7 @@ from proxy.http.errors import Failure, bad_request
 from proxy.wire.openai_responses import blocked, ids
 from proxy.wire.openai_responses.reply import ResponsesReply, Sent
 from proxy.wire.reply import Reply
-from proxy.wire.request import Request, hosted_among
+from proxy.wire.request import Request, hosted_among, with_text
 
 
 def _call_in(item: dict[str, Any], item_type: str) -> ToolCall:
@@ -128,26 +128,42 @@ class ResponsesRequest(Request):
         return [f"call:{items[-1].get('call_id') or ''}", *filter(None, [self.follows()])]
 
     def follows(self) -> str | None:
-        previous = self.body.get("previous_response_id")
-        return f"response:{previous}" if previous else None
+        if previous := self.body.get("previous_response_id"):
+            return f"response:{previous}"
+        return f"conversation:{kept}" if (kept := self.kept_conversation) else None
 
     @property
     def kept_conversation(self) -> str | None:
-        kept = self.body.get("conversation")
-        return str(kept.get("id") if isinstance(kept, dict) else kept) if kept else None
+        return ids.conversation_in(self.body)
 
     def _add_note(self, note: str) -> None:
         own = self._instructions
         self.body["instructions"] = f"{own}\n\n{note}" if own else note
+
+    def _listed_messages(self) -> list[dict[str, Any]]:
+        return self._items
+
+    def remind(self, reminder: str, place: int) -> None:
+        """It goes into a copy of the item, since an echo must show the caller's own input."""
+        self._own_input = self.body.get("input")
+        self.body["input"] = items = list(self._items)
+        items[place] = dict(items[place])
+        super().remind(reminder, place)
+
+    def _add_reminder(self, message: dict[str, Any], reminder: str) -> None:
+        message["content"] = with_text(message.get("content"), reminder, "input_text")
 
     def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
         self.body["input"] = self._items + said
 
     @property
     def _as_asked(self) -> dict[str, Any]:
-        return self.body | {"instructions": self._instructions}
+        asked = self.body | {"instructions": self._instructions}
+        if self.reminder:
+            asked["input"] = self._own_input
+        return asked
 
-    def new_reply(self, is_stream: bool) -> Reply:
+    def _new_reply(self, is_stream: bool) -> Reply:
         return ResponsesReply(is_stream, self.note, self._as_asked, self.json_mode, self._sent)
 
     def _own_response(self, reply_id: str) -> dict[str, Any]:
@@ -169,6 +185,10 @@ class ResponsesRequest(Request):
         response = self._own_response(reply_id) | known | {"status": "in_progress"}
         kind = "response.in_progress" if self._sent.has_opened else "response.created"
         return self._sent.own([{"type": kind, "response": response}])
+
+    @staticmethod
+    def error_shape(failure: Failure) -> dict[str, Any]:
+        return failure.to_json()
 
     def error_frame(self, error: dict[str, Any], is_final: bool = False) -> bytes:
         # The flat keys are the event's own form. The SDK raises only when it sees `error`.
