@@ -16,7 +16,7 @@ from proxy.turns.enforcing import govern
 from proxy.turns.outcome import as_failure
 from proxy.turns.passthrough import count_tokens, method_for, pass_through
 from proxy.turns.relay import Relay
-from proxy.wire.formats import REQUESTS_BY_PATH, format_of_caller
+from proxy.wire.formats import FORMATS, REQUESTS_BY_PATH, format_of_caller
 from proxy.wire.request import Request
 from state.db.database import StoreError
 
@@ -50,7 +50,7 @@ class App:
             failure = as_failure(error)
             if not caller.has_started:  # Otherwise the connection is cut, which tells the caller.
                 wire_format = format_of_caller(scope["path"], caller.headers)
-                await caller.finish(failure.answer(wire_format.turn.error_body(failure)))
+                await caller.finish(failure.answer(wire_format.turn.error_shape(failure)))
 
     async def _run(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -93,10 +93,11 @@ class App:
         agent = choose_agent(settings, caller.headers, in_path)
         request_type = REQUESTS_BY_PATH.get(path)
         if caller.method != ("POST" if request_type else method_for(path)):
+            governed = ", ".join(f"/v1{own.path}" for own in FORMATS.values())
             why = (
                 "Spirit Level does not serve this route, since it could return unchecked text. It "
-                "governs POST /v1/chat/completions, /v1/responses and /v1/messages, and passes "
-                "through /v1/models, /v1/embeddings, /v1/moderations and the counts of tokens."
+                f"governs POST {governed}, and passes through /v1/models, /v1/embeddings, "
+                "/v1/moderations and the counts of tokens."
             )
             raise Failure(404, "ungoverned_route", why)
         limits = settings.spec.limits

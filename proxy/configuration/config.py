@@ -177,6 +177,9 @@ class AgentSpec(Section):
     stream: Annotated[Literal["hold", "early"], AnyCase] = "hold"
     coaching: Annotated[Literal["steady", "every_turn", "off"], AnyCase] = "steady"
     holdout: Share = Field(0, description="The share of conversations that is left uncoached.")
+    remind_after: int | None = Field(
+        None, ge=1, description="From this many messages on, the note's advice is repeated."
+    )
     audit_rate: Share = 1
     quota: QuotaSpec | None = None
     alert_above: AlertAboveSpec | None = None

@@ -17,7 +17,7 @@ from proxy.judging.calls import JudgeContext
 from proxy.telemetry.logs import log_turn
 from proxy.turns import origin
 from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
-from proxy.turns.coaching import coaching_for, threads_of
+from proxy.turns.coaching import coach, coaching_for, threads_of
 from proxy.turns.outcome import as_failure, failure_of, turn_of
 from proxy.turns.relay import Relay
 from proxy.wire.masking import text_at
@@ -87,7 +87,7 @@ class _Enforcing(RequestIO):
             self.coaching = await coaching_for(
                 self._store, self.agent, request, relay.caller.headers
             )
-            request.coach(self.coaching.note)
+            coach(request, self.coaching)
         await self._store.ready()  # Pay for no reply that could not be recorded.
         context = Context.of(so_far.conversation, request.json_mode, INLINE_SECONDS)
         return await relay.draft(context, self.restore)

@@ -67,10 +67,8 @@ def record(
         if turn.audit:
             scores = rule_scores(turn.policy.values, enforced_breaks(turn.findings))
             queued.append(audits.queue_row(seq, at, turn, scores))
-        coaching = turn.coaching
         for name in turn.threads:
-            kept = json.dumps([coaching.note, coaching.conversation, coaching.advising])
-            threads[turn.agent, name] = seq, kept
+            threads[turn.agent, name] = seq, json.dumps(turn.coaching.to_thread())
         tally.add(turn.agent, sealed.counts)
 
     policies = {s.turn.policy.version: s.turn.policy for s in batch}

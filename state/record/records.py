@@ -153,6 +153,7 @@ class TurnRecord(DraftRecord):
     would_deliver: str | None  # in shadow mode
     diff: list[dict[str, str]]
     note: str | None
+    reminder: str | None
     rules: list[RuleRecord]
     request_rules: list[RuleRecord]
     will: WillRecord | None

@@ -40,6 +40,19 @@ class Coaching:
     conversation: str = ""
     advising: bool = False
     arm: str | None = None
+    reminder: str | None = None
+    reminded_at: int | None = None  # the place of the message that carried it
+    length: int = 0  # of the conversation, in messages; counted only for `remind_after`
+
+    def to_thread(self) -> list[Any]:
+        """What a later request of the same conversation needs of it."""
+        return [self.note, self.conversation, self.advising, self.reminded_at, self.length]
+
+    @classmethod
+    def from_thread(cls, row: list[Any]) -> Self:
+        note, conversation, advising, *later = row  # Formats 1 and 2 kept only these three.
+        reminded_at, length = later or (None, 0)
+        return cls(note, conversation, advising, reminded_at=reminded_at, length=length)
 
 
 class Origin(NamedTuple):
@@ -201,6 +214,7 @@ class Turn:
             "rulings": self.retries and [a.ruling and a.ruling.reason for a in self.attempts],
             "would_deliver": self.would_deliver != draft and self.would_deliver,
             "hosted_tools": self.hosted_tools,
+            "reminder": self.coaching.reminder,
             "user": self.user,
             "name": self.origin.conversation,
             "metadata": self.origin.metadata,
