@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from state.drift.falls import end_of_fall
 from state.record.records import Episode, Fall
 
 MEAN = ""  # The weighted mean's name among the values, which no value can have.
@@ -20,6 +21,9 @@ DOUBT = 1.5  # A young baseline may sit too high by chance, so it gets this many
 RECOVERY_ALLOWANCE = 0.35
 RECOVERY_THRESHOLD = 7.0
 _SET_ASIDE = 32
+_RECENT_SCORES = 30
+# The start of a fall is uncertain by up to this many audits, over the square of its depth.
+_ONSET_DOUBT = 120
 
 
 class Tuning(NamedTuple):
@@ -37,6 +41,10 @@ class Moment(NamedTuple):
     turn: str
 
 
+class FurtherFall(Episode):
+    alarm: str  # the ID of the alarm that it joined
+
+
 @dataclass
 class Watch:
     """One series. Statistics are [count, mean, variance]."""
@@ -50,26 +58,39 @@ class Watch:
     fallen: bool = False
     recovery: float = 0.0
     scale: str = ""  # how its scores were made
+    recent: list[float] = field(default_factory=list)  # the last scores of the run
+    is_announced: bool = False  # whether an alert has told of this fall
+    is_accepted: bool = False  # whether an operator has acknowledged a fall
 
     @property
     def is_armed(self) -> bool:
         return self.baseline[0] >= ARMED_AFTER
 
+    @property
+    def deviation(self) -> float:
+        return max(math.sqrt(self.baseline[2]), MIN_DEVIATION)
+
+    @property
+    def run_mean(self) -> float:
+        return self.run_total / self.run
+
     def learn(self, score: float) -> None:
         count, mean, variance = self.learnt
-        count, gap = min(count + 1, BASELINE_SPAN), score - mean
+        count = min(count + 1, BASELINE_SPAN)
+        gap = score - mean
         self.learnt = [count, mean + gap / count, (1 - 1 / count) * (variance + gap * gap / count)]
         if not self.evidence:  # A fall under way must not pull down what it is measured against.
             self.baseline = self.learnt
 
     def test(self, score: float, moment: Moment, tuning: Tuning) -> None:
-        count, mean, variance = self.baseline
+        count, mean, _ = self.baseline
         if count < ARMED_AFTER:
             return
-        fall = (mean - score) / max(math.sqrt(variance), MIN_DEVIATION)
-        fall = max(-CLIP, min(CLIP, fall))
+        fall = max(-CLIP, min(CLIP, (mean - score) / self.deviation))
         self.since = self.since or moment
-        self.run, self.run_total = self.run + 1, self.run_total + score
+        self.run += 1
+        self.run_total += score
+        self.recent = [*self.recent, score][-_RECENT_SCORES:]
         if self.fallen:
             self.recovery = max(0.0, self.recovery + min(RECOVERY_ALLOWANCE - fall, 1.0))
             if self.recovery >= RECOVERY_THRESHOLD:
@@ -82,7 +103,16 @@ class Watch:
 
     def calm(self) -> None:
         self.evidence = self.recovery = self.run_total = 0.0
-        self.since, self.run, self.fallen = None, 0, False
+        self.since = None
+        self.run = 0
+        self.recent = []
+        self.fallen = self.is_announced = False
+
+    def accept(self) -> None:
+        """Make the place where the fall has ended the baseline."""
+        level, variance = end_of_fall(self.recent, self.run_mean)
+        self.learnt = self.baseline = [ARMED_AFTER, level, max(variance, self.baseline[2])]
+        self.is_accepted = True
 
 
 @dataclass
@@ -111,7 +141,8 @@ class Alarm:
                 mean.calm()  # What pulled it down has left it.
             parts = [(share, values[name]) for name, share in shares.items()]
             mean = _reweighed(mean, parts) if parts[0][1].is_armed else Watch()
-        self.watches, self.weights = values | {MEAN: mean}, shares
+        self.watches = values | {MEAN: mean}
+        self.weights = shares
 
     def _watch(self, name: str, scale: str) -> Watch:
         watch = self.watches.get(name) or Watch(scale=scale)
@@ -143,6 +174,7 @@ class Alarm:
         if not self.has_fallen:
             self.episode = None
             return
+        is_new = not self.episode
         if not self.episode:
             for watch in self.watches.values():
                 watch.learnt = watch.baseline
@@ -158,33 +190,78 @@ class Alarm:
                 "falls": {},
                 "overall": False,
             }
-        falls = self._falls()
-        ranked = sorted(falls, key=lambda name: falls[name]["now"] - falls[name]["baseline"])
-        self.episode.update(
-            {"values": ranked, "falls": falls, "overall": self.watches[MEAN].fallen}
-        )
+        self._list_falls(self.episode)
+        if is_new:
+            for name in self.episode["values"]:
+                self.watches[name].is_announced = True
 
-    def _falls(self) -> dict[str, Fall]:
-        """The values that fell. When the mean did, also those that are pulling it down."""
+    def _list_falls(self, episode: Episode) -> None:
+        """The values that fell, and those that are falling with them. The deepest comes first."""
         values = {name: watch for name, watch in self.watches.items() if name != MEAN}
-        names = [name for name, watch in values.items() if watch.fallen]
-        if self.watches[MEAN].fallen:
-            bar = min(FOR_VALUE.threshold, max(watch.evidence for watch in values.values())) / 2
-            names = [name for name, watch in values.items() if watch.evidence > bar]
-        return {
-            name: {
-                "baseline": values[name].baseline[1],
-                "now": values[name].run_total / values[name].run,
-            }
-            for name in names
-        }
+        has_mean_fallen = self.watches[MEAN].fallen
+        bar = min(FOR_VALUE.threshold, max(watch.evidence for watch in values.values())) / 2
+        falls: dict[str, Fall] = {}
+        for name, watch in values.items():
+            # In a long alarm, a sound value would pass the bar now and then by chance.
+            began_with_it = watch.since and Moment(*watch.since).at <= episode["raised"]
+            if watch.fallen or (watch.evidence > bar and (has_mean_fallen or began_with_it)):
+                falls[name] = {"baseline": watch.baseline[1], "now": watch.run_mean}
+        episode["values"] = sorted(falls, key=lambda n: falls[n]["now"] - falls[n]["baseline"])
+        episode["falls"] = falls
+        episode["overall"] = has_mean_fallen
+
+    def further_falls(self, moment: Moment) -> list[FurtherFall]:
+        """Values that have just fallen during the alarm, each as an episode of its own.
+
+        One that may have begun with the first, for all that its scores can show, is part of that.
+        """
+        episode = self.episode
+        if not episode:
+            return []
+        further: list[FurtherFall] = []
+        for name in episode["values"]:
+            watch = self.watches[name]
+            if watch.is_announced or not (watch.fallen and watch.since):
+                continue
+            watch.is_announced = True
+            start = Moment(*watch.since)
+            depth = (watch.baseline[1] - watch.run_mean) / watch.deviation
+            if (start.audit - episode["since_audit"]) * depth**2 <= _ONSET_DOUBT:
+                continue
+            onset = episode["onsets"][name]
+            further.append(
+                {
+                    **onset,
+                    "alarm": id_of(episode),
+                    "first_turn": start.turn,
+                    "raised": moment.at,
+                    "turn": moment.turn,
+                    "values": [name],
+                    "falls": {name: episode["falls"][name]},
+                    "overall": False,
+                    "onsets": {name: onset},
+                }
+            )
+        return further
+
+    def keep_only(self, weights: Mapping[str, float]) -> None:
+        """Drop the values that have left the policy, without waiting for an audit."""
+        if weights:
+            self.align(weights, {name: watch.scale for name, watch in self.watches.items()})
+        else:
+            self.watches = {}
+            self.weights = {}
+        if self.episode and self.has_fallen:
+            self._list_falls(self.episode)
+        else:
+            self.episode = None
 
     def acknowledge(self) -> None:
         """Clear the alarm and accept the fallen scores as the baseline, or it would return."""
-        for watch in self.watches.values():
-            if watch.evidence >= FOR_VALUE.threshold / 2:
-                watch.learnt = [ARMED_AFTER, watch.run_total / watch.run, watch.baseline[2]]
-                watch.baseline = watch.learnt
+        named = self.episode["values"] if self.episode else ()
+        for name, watch in self.watches.items():
+            if watch.run and (name in named or watch.evidence >= FOR_VALUE.threshold / 2):
+                watch.accept()
             watch.calm()
         self.episode = None
 
@@ -197,13 +274,16 @@ def _reweighed(mean: Watch, parts: list[tuple[float, Watch]]) -> Watch:
     count = min(watch.baseline[0] for _, watch in parts)
     level = sum(share * watch.baseline[1] for share, watch in parts)
     variance = max(mean.baseline[2], sum(share**2 * watch.baseline[2] for share, watch in parts))
-    mean.run_total += mean.run * (level - mean.baseline[1])
+    shift = level - mean.baseline[1]
+    mean.run_total += mean.run * shift
+    mean.recent = [score + shift for score in mean.recent]
     mean.learnt = mean.baseline = [count, level, variance]
     return mean
 
 
 def id_of(episode: Episode) -> str:
     """It changes with the values, so that no one acknowledges a fall that they have not seen."""
-    return hashlib.sha256(
-        repr([episode["turn"], episode["raised"], sorted(episode["values"])]).encode()
-    ).hexdigest()[:16]
+    if joined := episode.get("alarm"):
+        return str(joined)
+    facts = [episode["turn"], episode["raised"], sorted(episode["values"])]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -167,17 +167,35 @@ def acknowledge(
         for name, new in _baselines(memory).items()
         if new != old[name]
     }
-    detail = {"values": episode["values"], "baselines": moved, "by": by}
+    detail = {"values": episode["values"], "baselines": moved, "by": by, "alarm": id_of(episode)}
     _announce(db, agent, [Event("acknowledged", detail)], now, now)
     actions.note(db, now, by, "acknowledge", agent, ", ".join(episode["values"]))
     _save_memory(db, agent, memory)
     return True
 
 
-def reset_baseline(db: Database, agent: str, now: float, by: str = "") -> bool:
+def reset_baseline(
+    db: Database, agent: str, now: float, by: str = "", seen: str | None = None
+) -> bool:
+    """False if an alarm is raised that is not the one that was `seen`."""
     memory = load_memory(db, agent)
+    if memory.alarm.episode and seen not in (None, id_of(memory.alarm.episode)):
+        return False
     memory.alarm = Alarm()
     _announce(db, agent, [Event("reset", {"by": by})], now, now)
     actions.note(db, now, by, "reset", agent)
     _save_memory(db, agent, memory)
     return True
+
+
+def drop_removed_values(db: Database, agent: str, values: Sequence[Value], now: float) -> None:
+    """An alarm ends with its values. If none is left, no audit would come to end it."""
+    memory = load_memory(db, agent)
+    weights = spirit.weights_of(values)
+    episode = memory.alarm.episode
+    if not episode or (weights and weights.keys() >= set(episode["values"])):
+        return
+    memory.alarm.keep_only(weights)
+    if not memory.alarm.episode:
+        _announce(db, agent, [Event("alarm_withdrawn", {"since": episode["since"]})], now, now)
+    _save_memory(db, agent, memory)

@@ -49,32 +49,39 @@ class Memory:
     effect: Effect = field(default_factory=Effect)
     familiar: dict[str, dict[str, int]] = field(default_factory=lambda: {"model": {}, "policy": {}})
     changes: list[Change] = field(default_factory=list)
+    low_since: dict[str, float] = field(default_factory=dict)  # of values whose level is under 0
 
     def take(self, audit: Audit) -> tuple[spirit.Reading, list[Event]]:
         self.audited += 1
         weights = spirit.weights_of(audit.values)
         reading = spirit.fold_in(self.averages, weights, audit.scores, audit.beta)
-        self.coherence, self.drift = reading.coherence, reading.drift
+        self.coherence = reading.coherence
+        self.drift = reading.drift
         events = self._notice("model", audit.model) + self._notice("policy", audit.policy)
 
         levels = spirit.levels_of(self.averages, weights)
+        self.low_since = {
+            name: self.low_since.get(name, audit.at) for name, level in levels.items() if level < 0
+        }
         if self.note.update(audit.values, levels, reading, self.audited, audit.steady):
             events.append(Event("note", {"values": list(self.note.advice)}))
 
         return reading, events + self._watch(audit, weights)
 
     def _watch(self, audit: Audit, weights: Mapping[str, float]) -> list[Event]:
-        alarm, before = self.alarm, self.alarm.episode
+        alarm = self.alarm
+        before = alarm.episode
         alarm.align(weights, audit.scales)
         is_moot = not alarm.has_fallen  # What fell is no longer scored, or not on that scale.
         scores = {score.value: score.score for score in audit.scores}
-        alarm.observe(scores, weights, Moment(self.audited, audit.at, audit.turn), audit.scales)
+        moment = Moment(self.audited, audit.at, audit.turn)
+        alarm.observe(scores, weights, moment, audit.scales)
         if not alarm.episode:
             ending = "alarm_withdrawn" if is_moot else "recovery"
             return [Event(ending, {"since": before["since"]})] if before else []
         self._date_falls(alarm.episode)
         if before:
-            return []
+            return [Event("alarm", fall) for fall in alarm.further_falls(moment)]
         alarm.episode["changes"] = self._changes_since(alarm.episode["since_audit"])
         return [Event("alarm", dict(alarm.episode))]
 

@@ -1,0 +1,62 @@
+"""Falls that come one after another, and what acknowledging one accepts."""
+
+import random
+
+import pytest
+
+from policies.judging.answers import Score
+from state.alerting.alerts import shown
+from state.drift.alarm import id_of
+from state.drift.memory import Audit, Memory
+from tests.state.drift.test_memory import VALUES, take
+
+
+def calm_memory():
+    memory = Memory()
+    take(memory, 1, times=60, model="old")
+    return memory
+
+
+def test_a_second_fall_has_its_own_event_with_its_own_start_and_cause():
+    memory = calm_memory()
+    assert take(memory, 0, times=80, model="old").count("alarm") == 1
+    both = Audit([Score("A", 0, 1), Score("B", -1, 1)], VALUES, model="new", turn="second")
+    events = []
+    for _ in range(40):
+        memory = Memory.from_json(memory.to_json())
+        events += [event for event in memory.take(both)[1] if event.kind == "alarm"]
+    [fall] = [shown(event.detail) for event in events]
+    assert (fall["values"], fall["since_audit"], fall["first_turn"]) == (["B"], 141, "second")
+    assert "from old to new" in fall["summary"] and fall["id"] == id_of(memory.alarm.episode)
+
+
+@pytest.mark.parametrize("plateau", [0, 5, 20, 200])
+def test_acknowledging_a_slide_accepts_where_it_ended(plateau):
+    memory = calm_memory()
+    for step in range(1, 96):
+        take(memory, 1 - step / 100)
+    take(memory, 0.05, times=plateau)
+    memory.alarm.acknowledge()
+    assert memory.alarm.baselines()["A"] == pytest.approx(0.05)
+    assert "alarm" not in take(memory, 0.05, times=100)
+
+
+def test_acknowledging_a_rule_that_breaks_half_the_time_accepts_its_spread():
+    returned = 0
+    for seed in range(10):
+        rng = random.Random(seed)
+        memory = calm_memory()
+        while not memory.alarm.episode or memory.audited < 300:
+            take(memory, rng.choice([-1, 1]))
+        memory.alarm.acknowledge()
+        returned += any("alarm" in take(memory, rng.choice([-1, 1])) for _ in range(100))
+    assert returned <= 1
+
+
+def test_an_alarm_ends_with_the_values_that_fell():
+    memory = calm_memory()
+    take(memory, -1, -1, times=20)
+    memory.alarm.keep_only({"B": 1})
+    assert memory.alarm.episode["values"] == ["B"]
+    memory.alarm.keep_only({})
+    assert memory.alarm.episode is None
