@@ -1,10 +1,11 @@
-"""What the decision sequence returns. Only `text` and `verdicts` hold personal values."""
+"""What the decision sequence returns. Only `text`, `verdicts` and `context` hold real values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from policies.checks.enforcement import DECISIONS, Finding, Verdict, worst
+from policies.checks.predicates import Context
 from policies.checks.screening import Screening
 from policies.judging.answers import Ruling
 from policies.loading.language import Decision
@@ -59,6 +60,7 @@ class Result(NamedTuple):
     masked: Mapping[str, int] = {}  # how many values, by kind
     attempts: tuple[Attempt, ...] = ()
     fault: Exception | None = None
+    context: Context = Context()  # what rules may know of the request; it is never stored
 
     @property
     def decision(self) -> Decision:

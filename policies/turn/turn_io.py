@@ -1,10 +1,11 @@
 """What the decision sequence needs of the world outside. Each door supplies its own."""
 
 import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from policies.checks.fixes import Revision
 from policies.checks.predicates import Context
 from policies.judging.answers import Ruling
 from policies.text.folding import MATCH_SECONDS
@@ -13,6 +14,7 @@ from policies.turn.result import Result
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Named
+    from policies.privacy.outgoing import Outgoing
 
 T = TypeVar("T")
 _OWN_KEY = secrets.token_bytes(32)
@@ -74,17 +76,23 @@ class TurnIO:
         """What the policy's analyzer finds."""
         return ()
 
-    async def mask(self, turn_request: TurnRequest, masker: "Masker") -> TurnRequest:
-        texts = [text for m in turn_request.messages for text in m.parts or [m.text]]
-        named = await self.analyze(texts)
+    async def mask(
+        self,
+        turn_request: TurnRequest,
+        masker: "Masker",
+        revisions: Mapping[int, Revision] | None = None,
+    ) -> TurnRequest:
+        """The request as the judges and the record may see it, after its rules' `revisions`."""
+        from policies.privacy.outgoing import mask_request
 
-        def masked(_: float) -> TurnRequest:
-            masker.learn(texts, named)
-            return replace(
-                turn_request, messages=list(map(masker.mask_message, turn_request.messages))
-            )
+        outgoing = self.outgoing(turn_request)
+        return await mask_request(self, masker, outgoing, turn_request, revisions or {})
 
-        return await self.compute(masked, sum(map(len, texts)))
+    def outgoing(self, turn_request: TurnRequest) -> "Outgoing":
+        """What there is to mask. A live request has more than its messages."""
+        from policies.privacy.outgoing import Outgoing
+
+        return Outgoing(turn_request)
 
     async def draft(self, so_far: Result, objection: Objection | None) -> Draft | None:
         """The next draft; None if there can be no other."""

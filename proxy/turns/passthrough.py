@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from policies.text import strict_json
 from policies.turn.decision import masker_for, run_turn
+from policies.turn.turn_io import TurnRequest
 from proxy.configuration.settings import Agent
 from proxy.http.access import key_of
 from proxy.http.caller import Caller
@@ -13,7 +14,6 @@ from proxy.providers.upstream import Call, Upstream
 from proxy.turns.agent_io import AgentIO, Helpers
 from proxy.turns.enforcing import RequestIO
 from proxy.turns.relay import Relay
-from proxy.wire import masking
 from proxy.wire.failures import without_secrets
 from proxy.wire.request import read_body
 
@@ -86,16 +86,13 @@ async def _prepared(helpers: Helpers, agent: Agent, raw: bytes, deployment: str 
     if isinstance(asked, str) and (model := names.get(asked, asked)) != body.get("model"):
         body["model"], is_changed = model, True
     if masker:
+        from policies.privacy.outgoing import mask_request
+        from proxy.privacy.bodies import Body
+
         _require_text(body.get("input"))
-        places = list(masking.text_places(body))
-        texts = [masking.text_at(place) for place in places]
-        named = await turn_io.analyze(texts)
-
-        def mask(_: float) -> bool:
-            masker.learn(texts, named)
-            return masking.rewrite(places, masker.mask)
-
-        is_changed |= await turn_io.compute(mask, len(raw))
+        outgoing = Body(body, len(raw))
+        await mask_request(turn_io, masker, outgoing, TurnRequest(()), {})
+        is_changed |= outgoing.is_changed
     return strict_json.dumps(body) if is_changed else raw
 
 
