@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from policies.checks.enforcement import TOOL_RULE, Finding, Verdict, enforce, merged
 from policies.checks.predicates import AllOf, Context, applies
 from policies.policy import Policy
-from policies.text.patterns import PatternTimeout, Span
+from policies.text.patterns import PatternTimeout
 from policies.turn.draft import Choice, Draft, Passage
 from policies.turn.result import Attempt, Result
 from policies.turn.turn_io import Objection, TurnIO
@@ -47,7 +47,10 @@ def _attempt(
     findings = merged(f for v in verdicts for f in v.findings) if others else first.findings
     fixed = tuple(masker.mask_choice(v.fixed) if masker else v.fixed for v in verdicts)
     if masker:
-        findings = [_masked(finding, draft, masker) for finding in findings]
+        from policies.privacy.findings import masked_findings
+
+        shown_texts = [p.text for choice in draft for p in choice.passages if p.handling != "drop"]
+        findings = masked_findings(findings, shown_texts, masker)
     for_will = {
         number: shown
         for number, verdict in enumerate(verdicts if policy.reply_criteria else ())
@@ -65,22 +68,6 @@ def _attempt(
         tuple(verdicts),
         first.message,
     )
-
-
-def _masked(finding: Finding, draft: Draft, masker: "Masker") -> Finding:
-    """A span or quote is kept only as far as the masked draft shows it: it may be in a value."""
-
-    def shown(real: str) -> str | None:
-        text = masker.mask(real)
-        return text if any(text in p.text for choice in draft for p in choice.passages) else None
-
-    if finding.span:
-        text = shown(finding.span.text)
-        finding = finding._replace(span=None if text is None else Span(text))
-    if finding.quotes:
-        quotes = tuple(shown(quote) or "a masked value" for quote in finding.quotes)
-        finding = finding._replace(quotes=quotes)
-    return finding
 
 
 def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
@@ -121,9 +108,12 @@ def objection_to(policy: Policy, result: Result) -> Objection | None:
         return None
     number = attempt.decisions.index("blocked")
     blocking = [f for f in attempt.verdicts[number].standing if f.severity == "high"]
-    # A verdict quotes real values. The model may hear only the attempt's own, masked, quotes.
-    quotes = {finding.rule: finding.quotes for finding in attempt.findings}
-    reasons = [_explained(f._replace(quotes=quotes.get(f.rule, ()))) for f in blocking]
+    # A verdict quotes real values. The model may hear only the attempt's own, masked, words.
+    masked = {finding.rule: finding for finding in attempt.findings}
+    reasons = [
+        _explained(f._replace(reason=masked[f.rule].reason, quotes=masked[f.rule].quotes))
+        for f in blocking
+    ]
     return Objection(attempt.fixed[number], " ".join(reasons))
 
 

@@ -1,9 +1,10 @@
 """The one order in which a turn is decided. Every route, mode and command comes through here."""
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies.checks.screening import screen
+from policies.checks.screening import Screening, screen
 from policies.evaluation.cases import case_of
 from policies.judging.answers import Ruling
 from policies.policy import Policy
@@ -26,13 +27,10 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
     """It raises nothing: a step that fails closes the gate, and is the result's `fault`."""
     result, masker = Result(policy.blocked_message), masker_for(policy, turn_io)
     try:
-        if masker:
-            turn_request = await turn_io.mask(turn_request, masker)
-            result = result._replace(masked=masker.counts)
-        result = await _screened(policy, turn_request, turn_io, result)
+        result = await _screened(policy, turn_request, turn_io, result, masker)
         if result.screening.decision == "blocked" and not turn_io.has_draft:
             return result
-        context = turn_request.context(result.conversation)
+        context = result.context
 
         objection = None
         while not (result.fault or (result.attempts and not objection)):
@@ -76,16 +74,38 @@ def masker_for(policy: Policy, turn_io: TurnIO) -> "Masker | None":
 
 
 async def _screened(
-    policy: Policy, turn_request: TurnRequest, turn_io: TurnIO, result: Result
+    policy: Policy,
+    turn_request: TurnRequest,
+    turn_io: TurnIO,
+    result: Result,
+    masker: "Masker | None",
 ) -> Result:
+    """Request rules read real values, and what they leave is masked."""
+    screening = await _screening(policy, turn_request, turn_io)
+    messages = screening.applied_to(turn_request.messages)
+    result = result._replace(context=turn_request.context(messages))
+    if not masker:
+        return result._replace(screening=screening, conversation=messages)
+    from policies.privacy.findings import masked_findings
+
+    masked = await turn_io.mask(turn_request, masker, screening.revisions)
+    shown = [*(message.text for message in masked.messages), *turn_request.hosted_tools]
+    findings = masked_findings(screening.findings, shown, masker)
+    return result._replace(
+        screening=replace(screening, findings=findings, revisions={}),  # They have been made.
+        conversation=tuple(masked.messages),
+        masked=masker.counts,
+    )
+
+
+async def _screening(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -> Screening:
     messages, hosted = turn_request.messages, turn_request.hosted_tools
     if not (policy.request_rules or hosted):
-        return result._replace(conversation=tuple(messages))
-    screening = await turn_io.compute(
+        return Screening()
+    return await turn_io.compute(
         lambda timeout: screen(policy, messages, hosted, turn_request.context(messages, timeout)),
         sum(len(m.text) + _MESSAGE_COST * (1 + len(m.parts)) for m in messages),
     )
-    return result._replace(screening=screening, conversation=screening.applied_to(messages))
 
 
 def without_waiting(sequence: Coroutine[Any, Any, T]) -> T:

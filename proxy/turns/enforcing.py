@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from policies.checks.predicates import Context
 from policies.judging.answers import Ruling
 from policies.judging.questions import REDRAFT
 from policies.turn.decision import run_turn
@@ -20,13 +19,13 @@ from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
 from proxy.turns.coaching import coach, coaching_for, threads_of
 from proxy.turns.outcome import as_failure, failure_of, turn_of
 from proxy.turns.relay import Relay
-from proxy.wire.masking import text_at
 from state.db.database import StoreError
 from state.record.turn import Coaching
 from state.store import Store
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Restore
+    from policies.privacy.outgoing import Outgoing
 
 
 class RequestIO(AgentIO):
@@ -45,20 +44,15 @@ class RequestIO(AgentIO):
             origin.unnamed(self._origin) if self.agent.policy.privacy else self._origin
         )
 
-    async def mask(self, turn_request: TurnRequest, masker: "Masker") -> TurnRequest:
-        request = self.relay.request
-        places = await self.compute(lambda _: request.text_places(), request.size)
-        texts = [text_at(place) for place in places]
-        named = await self.analyze(texts)
+    def outgoing(self, turn_request: TurnRequest) -> "Outgoing":
+        from proxy.privacy.bodies import RequestBody
 
-        def masked(_: float) -> TurnRequest:
-            masker.learn(texts, named)
-            self.relay.details.origin = origin.masked(self._origin, masker.mask)
-            request.rewrite(places, masker.mask)
-            self.restore, self.hide = masker.restoration(), masker.mask
-            return request.turn_request
+        return RequestBody(self.relay.request, self._on_masked)
 
-        return await self.compute(masked, request.size)
+    def _on_masked(self, masker: "Masker") -> None:
+        self.relay.details.origin = origin.masked(self._origin, masker.mask)
+        self.restore = masker.restoration()
+        self.hide = masker.mask
 
 
 class _Enforcing(RequestIO):
@@ -89,7 +83,7 @@ class _Enforcing(RequestIO):
             )
             coach(request, self.coaching)
         await self._store.ready()  # Pay for no reply that could not be recorded.
-        context = Context.of(so_far.conversation, request.json_mode, INLINE_SECONDS)
+        context = replace(so_far.context, timeout=INLINE_SECONDS)
         return await relay.draft(context, self.restore)
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:

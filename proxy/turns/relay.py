@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from policies.checks.enforcement import is_clean
@@ -218,7 +219,7 @@ class Relay:
         return Answer(status, headers, body)
 
     def _provider_error(self, failure: ProviderError, result: Result) -> bytes | None:
-        context = Context.of(result.conversation, self.request.json_mode, INLINE_SECONDS)
+        context = replace(result.context, timeout=INLINE_SECONDS)
 
         def is_sayable(text: str) -> bool:
             return is_clean(self.agent.policy, Passage("other", text, "keep"), context)
