@@ -14,6 +14,7 @@ from proxy.admin.metrics import metrics
 from proxy.admin.operations import Operations
 from proxy.admin.pages import Pages, address_of
 from proxy.admin.request import AdminRequest
+from proxy.admin.topics import erasure
 from proxy.background.services import Services
 from proxy.configuration.config import Role
 from proxy.http.caller import Caller, Receive, Scope, Send
@@ -44,6 +45,7 @@ def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
             "GET /admin/static/{name}": _static,
         },
         "admin": {
+            "POST /admin/api/erase": erasure.erase,
             "POST /admin/agents/{name}/acknowledge": pages.acknowledge,
             "POST /admin/agents/{name}/reset-baseline": pages.reset_baseline,
             "POST /admin/api/agents/{name}/acknowledge": api.acknowledge,

@@ -1,11 +1,12 @@
 """The commands that work on the record."""
 
 import getpass
+import re
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -14,12 +15,12 @@ from proxy.admin import moments
 from proxy.cli.options import FILE, config_option, record_of, spec_of
 from proxy.configuration.config import RetentionSpec, seconds_in
 from state.alerting.alerts import timestamp
-from state.db.database import Database
 from state.db.schema import open_database
 from state.db.sqlite import Sqlite
 from state.db.transfer import copy_all
-from state.jobs import inbox
-from state.record import actions, chain, history, retention, texts
+from state.record import chain, erasure, history
+
+_TURN_ID = re.compile(r"[0-9a-f]{28}")
 
 
 def _read_with(read: Callable[[str], float]) -> Callable[[Any, Any, str | None], float | None]:
@@ -35,6 +36,7 @@ def _read_with(read: Callable[[str], float]) -> Callable[[Any, Any, str | None],
 @click.command()
 @config_option
 @click.option("--agent", help="Only this agent's turns.")
+@click.option("--user", help="Only the turns of this user, named as in a request or on a page.")
 @click.option("--since", callback=_read_with(moments.start_of), help="A date or a time, in UTC.")
 @click.option("--until", callback=_read_with(moments.end_of), help="A bare date takes in that day.")
 @click.option("--sqlite", "tables", type=FILE, help="Write flat tables to this new file instead.")
@@ -44,9 +46,15 @@ def export(
     since: float | None,
     until: float | None,
     tables: Path | None,
+    user: str | None = None,
 ) -> None:
     """Print the record as JSON Lines, oldest first."""
-    turns = (turn for turn, _ in history.oldest_first(record_of(config), agent, since, until))
+    if user == "":  # An unset variable must not hand one customer everyone's data.
+        raise click.BadParameter("it is empty", param_hint="--user")
+    db = record_of(config)
+    if user and not history.find(db, history.Filter(user=user, limit=1)):
+        click.echo(erasure.why_no_turn_of("user"), err=True)
+    turns = (turn for turn, _ in history.oldest_first(db, agent, since, until, user))
     if not tables:
         for turn in turns:
             click.echo(strict_json.dumps(turn))
@@ -98,7 +106,7 @@ def verify(config: Path | None, head: str | None, kept_for: float | None) -> Non
 @click.command()
 @config_option
 @click.option("--turn", "turns", metavar="ID", multiple=True, help="May be given many times.")
-@click.option("--user", help="All turns whose request carried this `user`.")
+@click.option("--user", help="All turns of this user, named as in a request or on a page.")
 @click.option(
     "--conversation", metavar="NAME", help="All turns of the conversation with this name."
 )
@@ -107,61 +115,77 @@ def verify(config: Path | None, head: str | None, kept_for: float | None) -> Non
     is_flag=True,
     help="With --turn: also the turns that resent it, or share its name.",
 )
+@click.option(
+    "--again",
+    metavar="FILE",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="After a restore: the turns in this output of `spiritlevel erasures`.",
+)
 def erase(
     config: Path | None,
     turns: tuple[str, ...],
     user: str | None,
     conversation: str | None,
     whole_conversation: bool,
+    again: TextIO | None = None,
 ) -> None:
     """Remove the text of turns for good. The chain and Spirit's memory stay valid."""
-    if not (turns or user or conversation):
+    if again and (turns or user or conversation or whole_conversation):
+        raise click.UsageError("--again names the turns itself. Give it alone.")
+    if not (again or turns or user or conversation):
         raise click.UsageError("Say what to erase, with --turn, --user or --conversation.")
-    db = record_of(config)
-    for turn_id in turns:
-        if not (inbox.holds(db, turn_id) or history.seq_of(db, turn_id)):
-            raise click.ClickException(f"There is no turn {turn_id!r}. Nothing was erased.")
-    # The inbox comes first: a turn that leaves it meanwhile is then found in the record.
-    with db.transaction(write=True):
-        erased = inbox.erase(db, inbox.ids_of(db, user, conversation, turns))
-    named = {seq for turn_id in turns if (seq := history.seq_of(db, turn_id))}
-    resent = {later for seq in named for later in retention.turns_that_resent(db, seq)}
-    seqs = {
-        *named,
-        *texts.named(db, "user", user or ""),
-        *texts.named(db, "conversation", conversation or ""),
-    }
-    if whole_conversation:
-        seqs |= resent | {other for seq in named for other in texts.of_same_name(db, seq)}
-    listed = sorted(seqs)
-    for start in range(0, len(listed), retention.BATCH):
-        with db.transaction(write=True):
-            erased += retention.erase(db, listed[start : start + retention.BATCH])
-    with db.transaction(write=True):
-        actions.note(
-            db,
-            time.time(),
-            f"{getpass.getuser()} (command line)",
-            "erase",
-            detail=f"turns: {erased}",
+    by = f"{getpass.getuser()} (command line)"
+    if again:
+        ids = _ids_in(again)
+        erased = erasure.erase_again(record_of(config), ids, by, time.time())
+        if others := len(ids) - len(erased.ids):
+            erased.notes.append(f"Listed turns that are not here, or had no text: {others}.")
+    else:
+        wanted = erasure.Wanted(user, conversation, turns, whole_conversation)
+        try:
+            erased = erasure.erase(record_of(config), wanted, by, time.time())
+        except erasure.UnknownTurn as error:
+            raise click.ClickException(str(error)) from None
+    _report(erased)
+
+
+def _ids_in(file: TextIO) -> list[str]:
+    ids = []
+    for number, line in enumerate(file, 1):
+        if not (turn_id := line.strip().lower()) or turn_id.startswith("#"):
+            continue
+        if not _TURN_ID.fullmatch(turn_id):
+            raise click.ClickException(
+                f"{file.name}:{number}: this is not a turn's ID. Give the output of "
+                "`spiritlevel erasures`, with one ID on each line. Nothing was erased."
+            )
+        ids.append(turn_id)
+    return list(dict.fromkeys(ids))
+
+
+def _report(erased: erasure.Erased) -> None:
+    click.echo(f"Turns whose text was erased: {len(erased.ids)}.")
+    for note in erased.notes:
+        click.echo(note)
+    if erased.resent:
+        click.echo(
+            "Later turns of the conversation resent that text as history, "
+            f"and still hold it: {len(erased.resent)}.\n"
+            "To erase them too, run: "
+            f"spiritlevel erase --whole-conversation --turn {' --turn '.join(erased.resent)}"
         )
-    click.echo(f"Turns whose text was erased: {erased}.")
-    _tell_of_resent(db, sorted(resent - seqs))
-    if not any(db.scrub() for _ in range(50)):
+    if not erased.is_scrubbed:
         raise click.ClickException(
             "A long read keeps old copies in the database's log. Run this again."
         )
 
 
-def _tell_of_resent(db: Database, seqs: list[int]) -> None:
-    if seqs:
-        ids = [turn["id"] for turn in history.turns_at(db, seqs, with_diff=False)]
-        click.echo(
-            "Later turns of the conversation resent that text as history, "
-            f"and still hold it: {len(ids)}.\n"
-            "To erase them too, run: "
-            f"spiritlevel erase --whole-conversation --turn {' --turn '.join(ids)}"
-        )
+@click.command()
+@config_option
+def erasures(config: Path | None) -> None:
+    """Print the ID of each erased turn, for `erase --again` after a backup is restored."""
+    for turn_id in erasure.listed(record_of(config)):
+        click.echo(turn_id)
 
 
 @click.command()
@@ -180,4 +204,4 @@ def copy(config: Path | None, target: str) -> None:
     click.echo(f"Copied {result.turns} turns. The chain holds.\nhead {result.head}")
 
 
-COMMANDS = (export, verify, erase, copy)
+COMMANDS = (export, verify, erase, erasures, copy)

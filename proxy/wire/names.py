@@ -3,9 +3,18 @@
 import re
 from functools import lru_cache
 
-# Such as gpt-5.2, ft:gpt-4o:acme::9x, claude@20260101, @cf/meta/llama or /models/granite.gguf.
-_MODEL = re.compile(r"[\w.:/@+~-]{1,200}", re.ASCII)
-_ADDRESS = re.compile(r"\w@[\w-]+\.[A-Za-z]|://")
+UNUSUAL = "(unusual name)"
+# Such as gpt-5.2, ft:gpt-4o:acme::9x, claude@20260101, @cf/meta/llama, opus[1m] or /srv/a.gguf.
+_MODEL = re.compile(r"[\w.:/@+~\[\]-]{1,200}", re.ASCII)
+_NO_NAME = re.compile(
+    r"""
+    \w@[\w-]+\.[A-Za-z] | ://   # an address
+    | ^[^A-Za-z]*$              # a number of any kind
+    | \d{13} | (?:\d{4}-){3}\d  # a card; an account in a Bedrock ARN has 12 digits
+    | (?<![/A-Za-z0-9])[A-Za-z0-9]{32} | ^sk- | ^eyJ  # a key; a path may hold a commit
+    """,
+    re.VERBOSE,
+)
 _ID = re.compile(r"[\w.:=+/-]{1,256}", re.ASCII)
 
 
@@ -14,9 +23,14 @@ def model_name(value: object) -> str:
     return value if isinstance(value, str) and len(value) <= 200 and _is_model(value) else ""
 
 
+def recorded_model(sent: str, asked: str) -> str:
+    """The name that went to the provider. Unless it is the caller's, the operator chose it."""
+    return sent if sent != asked or not sent else model_name(sent) or UNUSUAL
+
+
 @lru_cache(maxsize=64)
 def _is_model(text: str) -> bool:
-    return bool(_MODEL.fullmatch(text)) and not _ADDRESS.search(text)
+    return bool(_MODEL.fullmatch(text)) and not _NO_NAME.search(text)
 
 
 def identifier(value: object) -> str:

@@ -81,12 +81,19 @@ def adopt(db: Database, count: int, now: float) -> list[Waiting]:
 def ids_of(
     db: Database, user: str | None, conversation: str | None, ids: Sequence[str]
 ) -> list[str]:
-    query = (
-        "SELECT id FROM inbox WHERE erased = 0 AND (user_digest = ? OR conversation_digest = ? "
-        f"OR id IN ({marks(ids) or 'NULL'}))"
-    )
+    return ids_among(db, [name_digest(user) or ""], [name_digest(conversation) or ""], ids)
+
+
+def ids_among(
+    db: Database, users: Sequence[str], conversations: Sequence[str], ids: Sequence[str]
+) -> list[str]:
+    """The turns that still have their words, and one of these digests or IDs."""
+    wanted = set(ids)
+    rows = db.run("SELECT id, user_digest, conversation_digest FROM inbox WHERE erased = 0")
     return [
-        turn_id for (turn_id,) in db.run(query, name_digest(user), name_digest(conversation), *ids)
+        turn_id
+        for turn_id, user, conversation in rows
+        if turn_id in wanted or user in users or conversation in conversations
     ]
 
 

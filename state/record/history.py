@@ -4,12 +4,13 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from policies.checks.enforcement import DECISIONS
 from policies.text import strict_json
 from state.db.database import Database, marks
-from state.record import chain, texts
-from state.record.reading import UNNAMED, read_turns
+from state.record import chain, names, texts
+from state.record.reading import read_turns
 from state.record.records import Labels, TurnRecord
 from state.record.turn import Exchange, name_digest
 
@@ -60,7 +61,7 @@ def find(db: Database, wanted: Filter) -> list[int]:
     found = sorted(
         {
             seq
-            for query, values in _searches(wanted)
+            for query, values in _searches(db, wanted)
             for (seq,) in db.run(
                 f"{query} AND s.seq >= ? AND s.seq < ? "
                 f"ORDER BY s.seq {'' if is_forwards else 'DESC'} LIMIT ?",
@@ -72,14 +73,22 @@ def find(db: Database, wanted: Filter) -> list[int]:
     return sorted(found[: wanted.limit], reverse=True)
 
 
-def _searches(wanted: Filter) -> Iterator[tuple[str, list[str]]]:
+def _searches(db: Database, wanted: Filter) -> Iterator[tuple[str, list[str]]]:
+    """A name that a page shows can stand for several. Each gets its own scans."""
+    users: Sequence[str | None] = names.digests_of(db, "user", wanted.user) or [None]
+    conversations: Sequence[str | None]
+    conversations = names.digests_of(db, "conversation", wanted.conversation) or [None]
+    for user, conversation in product(users, conversations):
+        digests = {
+            "user_digest": user,
+            "conversation_digest": conversation,
+            "trace_digest": name_digest(wanted.trace),
+        }
+        yield from _scans(wanted, digests)
+
+
+def _scans(wanted: Filter, digests: dict[str, str | None]) -> Iterator[tuple[str, list[str]]]:
     """Each is one short scan of an index, from the table that narrows the search most."""
-    key = (wanted.conversation or "").removeprefix(UNNAMED)
-    digests = {
-        "user_digest": name_digest(wanted.user),
-        "conversation_digest": key if key != (wanted.conversation or "") else name_digest(key),
-        "trace_digest": name_digest(wanted.trace),
-    }
     named = {f"s.{column} = ?": digest for column, digest in digests.items() if digest}
     start = "texts" if named else "reviews" if wanted.reviewed else None
     t = "t" if start else "s"
@@ -116,12 +125,16 @@ def sample(db: Database, wanted: Filter) -> list[int]:
 
 
 def oldest_first(
-    db: Database, agent: str | None = None, since: float | None = None, until: float | None = None
+    db: Database,
+    agent: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    user: str | None = None,
 ) -> Iterator[tuple[TurnRecord, Exchange | None]]:
     """Every turn, read in pages, so that no long transaction holds the database."""
     after = chain.first_seq_from(db, since) - 1 if since else 0
     before = chain.first_seq_from(db, until) if until else None
-    while seqs := find(db, Filter(agent, after=after, before=before, limit=200)):
+    while seqs := find(db, Filter(agent, after=after, before=before, limit=200, user=user)):
         after = seqs[0]
         yield from read_turns(db, seqs[::-1])
 

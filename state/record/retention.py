@@ -12,6 +12,8 @@ from state.record.tallies import hour_of
 BATCH = 1000
 _DISTINCT = 30  # A longer text is not the same by chance.
 THREAD_SECONDS = 30 * 86400  # for as long as providers keep a response to continue from
+# What must go when a turn's text does. Each of these has the turn's number as `seq`.
+BESIDE_TEXT = ("aliases",)
 
 
 def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -> int:
@@ -21,6 +23,7 @@ def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -
         "(SELECT 1 FROM queue WHERE queue.seq = texts.seq) ORDER BY seq LIMIT ?) RETURNING seq",
         *(chain.first_seq_from(db, now - text_seconds), BATCH),
     )
+    forget(db, [seq for (seq,) in gone])
     gone += db.run(
         "DELETE FROM threads WHERE seq IN "
         "(SELECT seq FROM threads WHERE seq < ? ORDER BY seq LIMIT ?) RETURNING seq",
@@ -35,7 +38,7 @@ def _prune_turns(db: Database, before: float) -> int:
     last = min(chain.first_seq_from(db, before), unaudited, anchor.seq + BATCH + 1) - 1
     if not chain.move_anchor(db, last):
         return 0
-    for table in ("turns", "texts", "violations", "reviews", "audits", "threads"):
+    for table in ("turns", "texts", "violations", "reviews", "audits", "threads", *BESIDE_TEXT):
         db.run(f"DELETE FROM {table} WHERE seq <= ?", last)
     db.run("DELETE FROM events WHERE at < ?", before)
     db.run("DELETE FROM actions WHERE at < ?", before)
@@ -89,4 +92,11 @@ def _holds(conversation: list[list[str]], prompt: str, answers: list[str]) -> bo
 def erase(db: Database, seqs: Sequence[int]) -> int:
     """Remove the words of up to BATCH turns. An audit that still waited for them is skipped."""
     db.run(f"DELETE FROM threads WHERE seq IN ({marks(seqs)})", *seqs)
+    forget(db, seqs)
     return len(db.run(f"DELETE FROM texts WHERE seq IN ({marks(seqs)}) RETURNING seq", *seqs))
+
+
+def forget(db: Database, seqs: Sequence[int]) -> None:
+    """Remove what other tables hold of the words of these turns."""
+    for table in BESIDE_TEXT if seqs else ():
+        db.run(f"DELETE FROM {table} WHERE seq IN ({marks(seqs)})", *seqs)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from state.db.database import Database, marks
+from state.record import names
 from state.record.turn import Turn, name_digest
 
 Name = Literal["user", "conversation", "trace"]
@@ -17,6 +18,14 @@ def put(db: Database, rows: Sequence[tuple[int, Turn, bytes, bytes]]) -> None:
         f"texts ({_COLUMNS})",
         [(seq, *turn.digests, salt, db.padding(len(body)), body) for seq, turn, salt, body in rows],
     )
+    shown: list[tuple[int, names.Kind, str | None, str | None]] = []
+    for seq, turn, _, _ in rows:
+        origin = turn.origin
+        if turn.keep_text and origin.user_digest:
+            shown.append((seq, "user", origin.user, origin.user_digest))
+        if turn.keep_text:
+            shown.append((seq, "conversation", origin.conversation, origin.conversation_digest))
+    names.add_aliases(db, shown)
 
 
 def amend(db: Database, column: Literal["reasons", "comment"], cells: Mapping[int, bytes]) -> None:
@@ -52,3 +61,9 @@ def of_same_name(db: Database, seq: int) -> list[int]:
     return [
         own for (own,) in db.run("SELECT seq FROM texts WHERE conversation_digest = ?", rows[0][0])
     ]
+
+
+def has_any_of_format_1(db: Database) -> bool:
+    """Only those have no conversation, and they are the oldest."""
+    rows = db.run("SELECT conversation_digest FROM texts ORDER BY seq LIMIT 1")
+    return bool(rows) and rows[0][0] is None
