@@ -79,8 +79,12 @@ class Store:
         await self.ready()
         await self.read(lambda db: get_meta(db, "format"))
 
+    async def maintain(self, job: Callable[[Database], Result]) -> Result:
+        """For a long job that opens its own transactions."""
+        return await self._loop.run_in_executor(self._slow, lambda: job(self._reader()))
+
     async def scrub(self) -> bool:
-        return await self._loop.run_in_executor(self._slow, lambda: self._reader().scrub())
+        return await self.maintain(lambda db: db.scrub())
 
     async def close(self) -> None:
         self._writes.put(None)

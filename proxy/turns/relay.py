@@ -31,6 +31,7 @@ from proxy.turns.agent_io import INLINE_SECONDS, Stopwatch
 from proxy.wire.early import Early
 from proxy.wire.failures import error_object, is_transient, scrubbed
 from proxy.wire.frames import Frame
+from proxy.wire.names import recorded_model
 from proxy.wire.reply import Reply
 from proxy.wire.request import Request
 from state.record.turn import TurnDetails
@@ -85,7 +86,7 @@ class Relay:
             self.fallbacks = self.fallbacks[1:]
             self.reply = None
             self.details.provider = route.provider.name
-            self.details.model = route.model_for(request.model)
+            self.details.model = recorded_model(route.model_for(request.model), request.model)
             with await self._upstream.send(route, call, bool(self.fallbacks)) as response:
                 self._status = response.status
                 self._headers = response.headers

@@ -37,6 +37,8 @@ TABLES = (
     "alerts",
     "links",
     "actions",
+    "aliases",
+    "erasures",
 )
 
 

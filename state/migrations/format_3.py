@@ -1,11 +1,48 @@
 """Format 3. docs/architecture.md says what each table holds."""
 
+import json
+
 from state.db.database import Database
+from state.record import names
 
 
 def migrate(db: Database) -> None:
     _rename_incidents(db)
+    _add_aliases(db)
+    _add_erasures(db)
 
 
 def _rename_incidents(db: Database) -> None:
     db.run("ALTER TABLE troubles RENAME TO incidents")
+
+
+def _add_aliases(db: Database) -> None:
+    db.run(
+        f"""CREATE TABLE aliases (
+            seq {db.types["int"]}, kind TEXT, digest TEXT NOT NULL, PRIMARY KEY (seq, kind)
+        ) {db.types["keyed"]}"""
+    )
+    db.run("CREATE INDEX aliases_by_digest ON aliases (digest)")
+    query = (
+        "SELECT seq, user_digest, conversation_digest, body FROM texts "
+        "WHERE seq > ? ORDER BY seq LIMIT 200"
+    )
+    last = 0
+    while rows := db.run(query, last):
+        last = rows[-1][0]
+        shown: list[tuple[int, names.Kind, str | None, str | None]] = []
+        for seq, user_digest, conversation_digest, body in rows:
+            try:
+                words = json.loads(body)
+            except ValueError:  # `verify` names a damaged turn. It must not stop the upgrade.
+                continue
+            shown.append((seq, "user", words.get("user"), user_digest))
+            shown.append((seq, "conversation", words.get("name"), conversation_digest))
+        names.add_aliases(db, shown)
+
+
+def _add_erasures(db: Database) -> None:
+    db.run(
+        "CREATE TABLE erasures (id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL) "
+        + db.types["keyed"]
+    )

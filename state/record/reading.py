@@ -11,6 +11,7 @@ from state.alerting.alerts import timestamp
 from state.db.database import Database, Row, marks
 from state.jobs.queue import EXPLANATION
 from state.record import upgrade
+from state.record.names import UNNAMED
 from state.record.records import (
     AttemptRecord,
     AuditRecord,
@@ -24,7 +25,6 @@ from state.record.records import (
 )
 from state.record.turn import Exchange
 
-UNNAMED = "opening:"  # With a digest, it finds a conversation that has no name.
 _SELECT = """
 SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash, p.outline,
        x.body, x.reasons, x.comment, x.conversation_digest, a.result, q.seq
