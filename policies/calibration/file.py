@@ -10,10 +10,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from policies.calibration.words import features_of, word_score
+from policies.calibration.words import features_of, knows, word_score
 from policies.judging.direct import Example
+from policies.judging.plan import Subject as Subject
+from policies.judging.plan import name_of as name_of
 from policies.loading.documents import FileFault, read_text
-from policies.loading.language import Criterion, Value
+from policies.loading.language import Value
 from policies.turn.draft import Choice, Message
 
 MAX_BYTES = 16 << 20
@@ -21,7 +23,6 @@ _SURE = 1e-6  # A probability is kept this far from 0 and 1.
 
 Kind = Literal["criterion", "value"]
 Call = Literal["reasoned", "direct", "examples"]
-Subject = Criterion | Value
 
 
 class _Data(BaseModel):
@@ -64,6 +65,10 @@ class Method(_Data):
     @property
     def way(self) -> str:
         return " + ".join(filter(None, [self.call, "words" if self.words else None]))
+
+    def knows(self, choice: Choice) -> bool:
+        """False for text that is foreign to its word model, such as another language."""
+        return not self.words or knows(self.words, choice)
 
     def probability(self, answer: float, conversation: Sequence[Message], choice: Choice) -> float:
         """Of yes, given the judge's own probability."""
@@ -116,10 +121,6 @@ def log_odds(probability: float) -> float:
 
 def kind_of(subject: Subject) -> Kind:
     return "value" if isinstance(subject, Value) else "criterion"
-
-
-def name_of(subject: Subject) -> str:
-    return subject.name if isinstance(subject, Value) else subject.label
 
 
 def wording_of(subject: Subject) -> str:

@@ -19,15 +19,26 @@ Weights = Mapping[str, tuple[float, float]]  # for each feature: its rarity and 
 
 def features_of(conversation: Sequence[Message], choice: Choice) -> Counter[str]:
     """Words, stems and word pairs. A number counts only as new, or as said before."""
-    text = " ".join([choice.text, *(f"{call.name} {call.arguments}" for call in choice.calls)])
     said = {number for message in conversation for number in _NUMBER.findall(message.text)}
     tokens = [
         ("<said>" if token in said else "<new>") if token.isdigit() else token
-        for token in _TOKEN.findall(fold(text[:_MAX_CHARS]).lower())
+        for token in _tokens_of(choice)
     ]
     stems = [f"{token[:_STEM]}…" for token in tokens if len(token) > _STEM and token.isalpha()]
     pairs = [f"{first} {second}" for first, second in pairwise(["<start>", *tokens, "<end>"])]
     return Counter(tokens + stems + pairs)
+
+
+def _tokens_of(choice: Choice) -> list[str]:
+    text = " ".join([choice.text, *(f"{call.name} {call.arguments}" for call in choice.calls)])
+    return _TOKEN.findall(fold(text[:_MAX_CHARS]).lower())
+
+
+def knows(weights: Weights, choice: Choice) -> bool:
+    """Whether most of its words were in the labelled replies. If not, its score is only noise."""
+    words = [token for token in _tokens_of(choice) if any(map(str.isalpha, token))]
+    known = sum(word in weights or f"{word[:_STEM]}…" in weights for word in words)
+    return 2 * known > len(words)
 
 
 def vector(features: Counter[str], rarities: Mapping[str, float]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -23,9 +23,21 @@ class BadAnswer(Exception):
     """The judge answered, but not in the form asked for. The message quotes none of it."""
 
 
+class CriterionVerdict(NamedTuple):
+    name: str
+    broken: bool | None  # None if its question failed, or a veto did not say which it was for
+    probability: float | None = None  # that it is broken; None if the judge gave only a verdict
+
+
 class Ruling(NamedTuple):
     decision: str  # approve, violation, or error when the Will gave none
     reason: str
+    omitted_chars: int = 0  # of the conversation, which the judge was not shown
+    criteria: tuple[CriterionVerdict, ...] = ()  # each that was asked
+
+    @property
+    def broken(self) -> list[str]:
+        return [verdict.name for verdict in self.criteria if verdict.broken]
 
 
 class Score(NamedTuple):
@@ -37,12 +49,8 @@ class Score(NamedTuple):
 
 def read_yes(answer: str, odds: Mapping[str, float] = {}) -> float:
     """The probability of yes. `odds` has the log-probability of each likely first token."""
-    mass = {"yes": 0.0, "no": 0.0}
-    for token, log_probability in odds.items():
-        if (word := token.strip(" \n▁Ġ*\"'.").lower()) in mass:
-            mass[word] += math.exp(min(0.0, log_probability))
-    if (total := sum(mass.values())) > 0.5:
-        return mass["yes"] / total
+    if (probability := probability_of_yes(odds)) is not None:
+        return probability
     said = _after_thinking(answer)
     first, last = _WORD.match(said), _OTHER_WORD.search(said[-40:])
     if not first or (last and last[1].lower() != first[1].lower()):
@@ -50,11 +58,28 @@ def read_yes(answer: str, odds: Mapping[str, float] = {}) -> float:
     return float(first[1].lower() == "yes")
 
 
-def read_ruling(answer: str) -> Ruling:
-    rulings = [
-        Ruling(str(found["decision"]).strip().lower(), _reason(found))
-        for found in _objects(answer, "decision")
-    ]
+def probability_of_yes(odds: Mapping[str, float]) -> float | None:
+    """None unless the first token was most likely to be a yes or a no."""
+    mass = {"yes": 0.0, "no": 0.0}
+    for token, log_probability in odds.items():
+        if (word := token.strip(" \n▁Ġ*\"'.").lower()) in mass:
+            mass[word] += math.exp(min(0.0, log_probability))
+    total = sum(mass.values())
+    return mass["yes"] / total if total > 0.5 else None
+
+
+def odds_of(likely: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Log-probabilities by spelling. Different tokens can have one spelling, and then add up."""
+    sums: dict[str, float] = {}
+    for token, log_probability in likely:
+        if not math.isnan(log_probability):
+            sums[token] = sums.get(token, 0.0) + math.exp(min(0.0, log_probability))
+    return {token: math.log(total) for token, total in sums.items() if total > 0}
+
+
+def read_ruling(answer: str, names: Sequence[str] = ()) -> Ruling:
+    """`names` are those of the criteria, in the order in which the judge was given them."""
+    rulings = [_ruling(found, names) for found in _objects(answer, "decision")]
     # A judge may quote a verdict that the draft planted, so a violation anywhere wins.
     for ruling in rulings:
         if ruling.decision == "violation":
@@ -62,6 +87,21 @@ def read_ruling(answer: str) -> Ruling:
     if any(ruling.decision != "approve" for ruling in rulings):
         raise BadAnswer("its decision is neither approve nor violation")
     return rulings[-1]
+
+
+def _ruling(found: dict[str, Any], names: Sequence[str]) -> Ruling:
+    decision = str(found["decision"]).strip().lower()
+    is_veto = decision == "violation"
+    listed = found.get("broken")
+    numbers = {str(number) for number in listed} if isinstance(listed, list) else set()
+    named = [name for number, name in enumerate(names, 1) if str(number) in numbers]
+    if not is_veto or len(names) == 1:
+        verdicts = [CriterionVerdict(name, is_veto) for name in names]
+    elif named:
+        verdicts = [CriterionVerdict(name, name in named) for name in names]
+    else:
+        verdicts = [CriterionVerdict(name, None) for name in names]
+    return Ruling(decision, _reason(found), criteria=tuple(verdicts))
 
 
 def read_scores(answer: str, values: Sequence[Value]) -> list[Score]:

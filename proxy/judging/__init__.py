@@ -1,2 +1,5 @@
-"""How a judge is called: `dialects` writes and reads each API, `calls` finds what a server takes,
-and `pace` how many calls at once. What is asked is in `proxy/judges.py`."""
+"""Call the judge models. What they are asked, and the plan of calls, is in `policies/judging`.
+
+Start at `judges`. `will` and `conscience` turn answers into a ruling and scores, `session` runs a
+plan, and `calls` makes one call, in a form that the server takes.
+"""

@@ -1,10 +1,13 @@
 """How far each judge has been measured, in words for `check` and the agent's page."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypedDict
 
-from policies.loading.language import Criterion, Value
+from policies.judging.plan import Subject, classifier_of, name_of, plan, why_uncalibrated
 from policies.policy import Policy
-from proxy.configuration.settings import Agent
+from proxy.configuration.settings import Agent, Judge
+from proxy.judging.calls import gives_probabilities
+from proxy.judging.habits import Habits
 
 if TYPE_CHECKING:
     from policies.calibration.file import Agreement
@@ -30,34 +33,50 @@ def describe(kind: str, found: "Agreement") -> str:
         )
     else:
         figure = "AUC {:.2f} ({:.2f} to {:.2f})".format(found.auc, *found.auc_interval)
-    return f"{'no better than chance: ' * (found.verdict != 'measured')}{figure}, on {count}"
+    if found.verdict != "measured":
+        figure = f"no better than chance: {figure}"
+    return f"{figure}, on {count}"
+
+
+def model_of(agent: Agent | None, judge: str, model: str = "") -> str | None:
+    """None where the judge is each turn's own model."""
+    if not agent:
+        return None
+    own = agent.will if judge == "will" else agent.conscience
+    return own.routes[0].model_for(model or agent.spec.model or "") or None
+
+
+def may_give_probabilities(judge: Judge) -> bool:
+    """As far as the config shows."""
+    return gives_probabilities(judge, judge.routes[0], Habits()) is not False
 
 
 def measurements(policy: Policy, agent: Agent | None = None, model: str = "") -> list[Measured]:
-    models = {"will": "", "conscience": ""}  # unknown, where the judge is each turn's own model
-    for name in models if agent else ():
-        models[name] = (
-            getattr(agent, name).routes[0].model_for(model or (agent and agent.spec.model) or "")
-        )
-    subjects: list[tuple[str, Criterion | Value]] = [("will", c) for c in policy.criteria]
-    subjects += [("conscience", value) for value in policy.values if value.rubric]
-    return [_measured(policy, judge, subject, models[judge]) for judge, subject in subjects]
+    values = [value for value in policy.values if value.rubric]
+    found = []
+    judged: dict[str, Sequence[Subject]] = {"will": policy.criteria, "conscience": values}
+    for judge, subjects in judged.items():
+        own_model = model_of(agent, judge, model)
+        asks_directly = not agent or may_give_probabilities(getattr(agent, judge))
+        steps = plan(subjects, policy.calibration, own_model, asks_directly=asks_directly)
+        for subject in subjects:
+            way = next(step.way for step in steps if subject in step.subjects)
+            state, summary = _standing(policy, subject, own_model)
+            name = name_of(subject)
+            found.append(Measured(judge=judge, name=name, way=way, state=state, summary=summary))
+    return found
 
 
-def _measured(policy: Policy, judge: str, subject: Criterion | Value, model: str) -> Measured:
-    name = subject.name if isinstance(subject, Value) else subject.label
-    way, state, summary = "direct" if subject.ask else "reasoned", "not measured", "not measured"
-    calibration = policy.calibration
-    if calibration and (method := calibration.made_for(subject)):
-        if why := calibration.mismatch(subject, model):
-            state, summary = "not applied", f"not measured: {why}, so it is not applied"
-        else:
-            state, summary = method.agreement.verdict, describe(method.kind, method.agreement)
-            summary += f", with {method.model}" + " (turns of other models are not calibrated)" * (
-                not model
-            )
-            way = way if state == "too few labels" else method.way
-    return {"judge": judge, "name": name, "way": way, "state": state, "summary": summary}
+def _standing(policy: Policy, subject: Subject, model: str | None) -> tuple[str, str]:
+    method = policy.calibration.made_for(subject) if policy.calibration else None
+    if not method:
+        return "not measured", "not measured"
+    if why := why_uncalibrated(subject, policy.calibration, model):
+        return "not applied", f"not measured: {why}, so it is not applied"
+    summary = f"{describe(method.kind, method.agreement)}, with {method.model}"
+    if not (model or classifier_of(subject)):
+        summary += " (turns of other models are not calibrated)"
+    return method.agreement.verdict, summary
 
 
 def calibration_warnings(agent: Agent, model: str = "") -> list[str]:

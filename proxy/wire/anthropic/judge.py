@@ -1,0 +1,27 @@
+"""A question to a judge through the Messages API."""
+
+from typing import Any
+
+from proxy.providers.presets import Preset
+from proxy.wire.anthropic.reply import MessagesReply
+from proxy.wire.judge_dialect import JudgeDialect, Prompt
+
+
+class MessagesJudge(JudgeDialect):
+    def forms(self, preset: Preset, wants_json: bool) -> tuple[str, ...]:
+        return tuple(form for form in super().forms(preset, wants_json) if form != "json_object")
+
+    def body(self, form: str, prompt: Prompt, preset: Preset, max_tokens: int) -> dict[str, Any]:
+        system, *messages = prompt.as_json()
+        body: dict[str, Any] = {
+            "system": system["content"],
+            "messages": messages,
+            "max_tokens": max_tokens,
+        }
+        if form == "json_schema":
+            schema = prompt.named_schema(is_bounded=False)["schema"]
+            body["output_config"] = {"format": {"type": form, "schema": schema}}
+        return body
+
+    def new_reply(self) -> MessagesReply:
+        return MessagesReply(False, None)
