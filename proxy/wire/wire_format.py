@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from proxy.providers.presets import Preset
+from proxy.wire.judge_dialect import JudgeDialect
 from proxy.wire.request import Request
 
 
@@ -15,6 +16,8 @@ class WireFormat:
     key_headers: Callable[[str, Preset, bool], dict[str, str]]
     # Where this format's clients may put their key, beside Authorization.
     client_key_header: str
+    # How a judge is asked in it.
+    judge: JudgeDialect
     # Requests that are no turn: those that count tokens, or sum up a history.
     others: tuple[type[Request], ...] = ()
     # Every request needs these, so they also show that a client speaks this format.

@@ -1,6 +1,7 @@
 """This format's row in the table, and how it gives a provider its key."""
 
 from proxy.providers.presets import Preset
+from proxy.wire.openai_chat.judge import ChatJudge
 from proxy.wire.openai_chat.request import ChatRequest
 from proxy.wire.wire_format import WireFormat
 
@@ -14,6 +15,7 @@ def _key_headers(key: str, preset: Preset, is_callers_token: bool) -> dict[str, 
 
 CHAT = WireFormat(
     ChatRequest,
+    judge=ChatJudge(),
     key_headers=_key_headers,
     client_key_header="api-key",  # Azure's
 )
