@@ -2,18 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from policies.checks.predicates import AllOf, Predicate
+from policies.checks.predicates import AllOf, Predicate, facts_read
 from policies.checks.rules import Compiler, Rule
 from policies.checks.tools import ToolGate
 from policies.loading.documents import Document, FileFault, read_text
 from policies.loading.inheritance import SHIPPED, policy_path, shipped_names, with_bases
 from policies.loading.language import CaseSpec, Criterion, PolicySpec, Value, Will
+from policies.loading.locks import check_locks
+from policies.turn.draft import Draft
 
 if TYPE_CHECKING:
     from policies.calibration.file import Calibration
@@ -54,6 +56,9 @@ class Policy:
     input_criteria: tuple[Criterion, ...] = field(init=False)  # before the provider is called
     reply_criteria: tuple[Criterion, ...] = field(init=False)  # before the reply leaves
     shadow_criteria: tuple[Criterion, ...] = field(init=False)  # once it has left
+    tool_rules: tuple[Rule, ...] = field(init=False)  # the `rules` that have a `tool`
+    # The variables that expressions read in any turn, whatever it calls.
+    always_read: frozenset[str] = field(init=False)
 
     def __post_init__(self) -> None:
         enforced = [criterion for criterion in self.criteria if not criterion.is_shadow]
@@ -64,6 +69,16 @@ class Policy:
         }
         for name, group in groups.items():
             object.__setattr__(self, name, tuple(group))
+        object.__setattr__(self, "tool_rules", tuple(rule for rule in self.rules if rule.tools))
+        others = (rule.reads for rule in (*self.rules, *self.request_rules) if not rule.tools)
+        object.__setattr__(self, "always_read", facts_read(self.will_applies_when).union(*others))
+
+    def variables_read(self, drafts: Iterable[Draft]) -> frozenset[str]:
+        """What its expressions would read in a turn with these drafts."""
+        if not self.tool_rules:
+            return self.always_read
+        called = {call.name for draft in drafts for choice in draft for call in choice.calls}
+        return self.always_read.union(*(r.reads for r in self.tool_rules if r.tools & called))
 
     @property
     def needs_will(self) -> bool:
@@ -112,6 +127,7 @@ def parse_policy(
     if spec.calibration and calibrated:
         calibration = _calibration(document, spec.calibration, files)
         outline["calibration"] = calibration.digest
+    check_locks(document, spec, calibration)
     compiler = Compiler(document, spec.privacy)
     rules, request_rules = (
         tuple(compiler.rule(rule, (key, n)) for n, rule in enumerate(specs) if rule.enabled)
@@ -128,7 +144,7 @@ def parse_policy(
         tools=ToolGate(spec.tools.allow, spec.tools.max_calls) if spec.tools else None,
         blocked_message=spec.blocked_message,
         tests=tuple(spec.tests),
-        tool_result_rules=tuple(filter(None, map(Rule.forbidding_only, request_rules))),
+        tool_result_rules=tuple(filter(None, map(Rule.for_tool_results, request_rules))),
         criteria=tuple(spec.criteria),
         will_applies_when=compiler.predicate(spec.will.applies_when, ("will", "applies_when")),
         redrafts=spec.redrafts,

@@ -2,43 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
 
+from policies.checks.findings import Finding as Finding
+from policies.checks.findings import Status as Status
+from policies.checks.findings import check_calls, check_passage
+from policies.checks.findings import covers as covers
 from policies.checks.fixes import Edit, Replace, Revision
-from policies.checks.predicates import Context, applies, assess
-from policies.loading.language import Decision, Severity
+from policies.checks.predicates import Context
+from policies.loading.language import Decision
 from policies.policy import Policy, Rule
 from policies.text import json_text
 from policies.text.folding import MATCH_SECONDS, Text
 from policies.text.patterns import PatternTimeout, Span
 from policies.turn.draft import Choice, Draft, Passage
 
-Status = Literal["pass", "violation", "not_applicable"]
 STATUSES: tuple[Status, ...] = ("violation", "pass", "not_applicable")
 DECISIONS: tuple[Decision, ...] = ("failed", "blocked", "escalated", "revised", "allowed")
 TOOL_RULE, CALLS_RULE = "tools.allow", "tools.max_calls"
-
-
-class Finding(NamedTuple):
-    rule: str
-    severity: Severity
-    status: Status
-    explanation: str
-    span: Span | None = None
-    channel: str | None = None
-    place: str | None = None  # such as "choice 2" or "a tool result"
-    would: Decision | None = None  # what a broken rule with `mode: shadow` would have decided
-    is_fixed: bool = False  # whether the rule's fix changed the text
-    reason: str = ""  # why it is broken, in our own words and the policy's
-    quotes: tuple[str, ...] = ()  # what the reason is about, in the draft's words
-    tell_model: bool = False  # whether a redraft may hear the reason
-    calls: tuple[int, ...] = ()  # the places, among its choice's calls, of those that break it
-
-    @property
-    def full_reason(self) -> str:
-        if not self.quotes:
-            return self.reason
-        return f"{self.reason.removesuffix('.')}: {', '.join(self.quotes)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +32,7 @@ class Verdict:
     vetoed: bool = False  # by the Will
     message: str = ""  # the blocking rule's own
     restorations: Mapping[int, Revision] = field(default_factory=dict)  # made before the rules
+    approved: bool = False  # by a person
 
     @property
     def rewrites(self) -> Mapping[int, Revision]:
@@ -68,11 +49,17 @@ class Verdict:
     def decision(self) -> Decision:
         if self.vetoed:
             return "blocked"
-        return worst([decision_of(self.standing), "revised" if self.revisions else "allowed"])
+        standing = [f for f in self.standing if not (self.approved and f.approval)]
+        return worst([decision_of(standing), "revised" if self.revisions else "allowed"])
 
     @property
     def blocked(self) -> bool:
         return self.decision == "blocked"
+
+    @property
+    def is_barred(self) -> bool:
+        """Whether it is blocked by something that no person's approval can lift."""
+        return self.vetoed or any(f.severity == "high" and not f.approval for f in self.standing)
 
 
 def worst(decisions: Iterable[Decision]) -> Decision:
@@ -91,17 +78,14 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     by_rule: dict[str, Finding] = {}
     for finding in findings:
         known = by_rule.setdefault(finding.rule, finding)
-        if known is not finding and STATUSES.index(finding.status) < STATUSES.index(known.status):
+        if known is finding:
+            continue
+        if STATUSES.index(finding.status) < STATUSES.index(known.status):
             by_rule[finding.rule] = finding
+        elif finding.calls and finding.place == known.place:
+            calls = tuple(sorted({*known.calls, *finding.calls}))
+            by_rule[finding.rule] = known._replace(calls=calls)
     return list(by_rule.values())
-
-
-def covers(rule: Rule, passage: Passage) -> bool:
-    if rule.forbids or rule.reads_any_channel:
-        return passage.checked_as in rule.checks
-    if passage.channel == "content":
-        return "content" in rule.checks and bool(passage.text)
-    return False
 
 
 def enforce(policy: Policy, draft: Draft, context: Context) -> list[Verdict]:
@@ -126,12 +110,14 @@ def _gate_findings(policy: Policy, choice: Choice) -> list[Finding]:
     refused = {n: why for n, call in enumerate(choice.calls) if (why := gate.objection(call))}
     if refused:
         first = min(refused)
-        span, calls = Span(choice.calls[first].name), tuple(refused)
+        span = Span(choice.calls[first].name)
+        calls = tuple(refused)
         findings = [
             Finding(TOOL_RULE, "high", "violation", refused[first], span, "tools", calls=calls)
         ]
     if why := gate.excess(choice.calls):
-        findings.append(Finding(CALLS_RULE, "high", "violation", why, None, "tools"))
+        calls = gate.surplus(choice.calls)
+        findings.append(Finding(CALLS_RULE, "high", "violation", why, None, "tools", calls=calls))
     return findings
 
 
@@ -165,14 +151,18 @@ def _apply(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
     passages = list(choice.passages)
     for index, passage in enumerate(choice.passages):
         text = passage.readings(context.json_mode, context.timeout)
-        findings = [_check(rule, passage, text, context) for rule in rules]
+        findings = [check_passage(rule, passage, text, context, choice.calls) for rule in rules]
         first += findings
         broken = [r for r, f in zip(rules, findings, strict=True) if f.status == "violation"]
         if broken and (revision := _fix(broken, passage, text, context, fired)):
             revisions[index] = revision
             passages[index] = passage = Passage(passage.channel, revision.text, passage.handling)
             text = passage.readings(context.json_mode, context.timeout)
-            findings = [_check(rule, passage, text, context) for rule in rules]
+            findings = [check_passage(rule, passage, text, context, choice.calls) for rule in rules]
+        second += [finding for finding in findings if finding.status == "violation"]
+    if choice.calls:
+        findings = [check_calls(rule, choice.calls, context) for rule in rules if rule.tools]
+        first += findings
         second += [finding for finding in findings if finding.status == "violation"]
     fixed = Choice(tuple(passages), choice.calls) if revisions else choice
     if fired:
@@ -186,30 +176,8 @@ def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:
     """Whether nothing in a passage could be blocked or rewritten."""
     text = passage.readings(context.json_mode, context.timeout)
     return not any(
-        rule.withholds and _check(rule, passage, text, context).status == "violation"
+        rule.withholds and check_passage(rule, passage, text, context).status == "violation"
         for rule in policy.rules
-    )
-
-
-def _check(rule: Rule, passage: Passage, text: Text, context: Context) -> Finding:
-    try:
-        if not covers(rule, passage) or not applies(rule.applies_when, text, context):
-            return Finding(rule.name, rule.severity, "not_applicable", rule.explanation)
-        outcome = assess(rule.must, text, context)
-    except PatternTimeout:
-        raise PatternTimeout(f"the rule {rule.name!r}") from None
-    if outcome.holds:
-        return Finding(rule.name, rule.severity, "pass", rule.explanation)
-    return Finding(
-        rule.name,
-        rule.severity,
-        "violation",
-        rule.explanation,
-        outcome.span,
-        passage.channel,
-        reason=outcome.reason,
-        quotes=outcome.quotes,
-        tell_model=outcome.tell_model,
     )
 
 

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from policies.text.folding import MATCH_SECONDS, Text
 from policies.text.markdown import open_fence
 from policies.text.patterns import Pattern, Span
 from policies.text.words import has_more_words
-from policies.turn.draft import Message
+from policies.turn.draft import Message, ToolCall
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ class Context:
     metadata: Any = None
     now: float | None = None  # the turn's time, in seconds since 1970
     provider_keeps_history: bool = False  # If so, `messages` are only the newest.
+    call: ToolCall | None = None  # the one that a rule with `tool` is checking
+    calls_before: Sequence[ToolCall] = ()  # in the same reply
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
@@ -40,6 +42,11 @@ class Context:
         prompt = next((m.text for m in reversed(messages) if m.role == "user"), "")
         system = "\n".join([message.text for message in messages if message.role == "system"])
         return cls(prompt, system, json_mode, timeout, messages, **facts)
+
+    def about(self, call: ToolCall, calls_before: Sequence[ToolCall]) -> "Context":
+        own = replace(self, call=call, calls_before=calls_before)
+        object.__setattr__(own, "_derived", self._derived)
+        return own
 
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         """What is worked out from the request serves every rule and passage of a draft."""
@@ -68,6 +75,7 @@ class Check(ABC):
     # If so, a rule made only of such checks reads each channel in its `checks`, as one that
     # forbids text does. Otherwise it reads the content alone.
     reads_any_channel: ClassVar[bool] = False
+    reads: frozenset[str] = frozenset()  # what it needs of the request, as expressions name it
 
     @abstractmethod
     def assess(self, text: Text, context: Context) -> Outcome: ...
@@ -207,6 +215,11 @@ def forbidding_part(node: Predicate) -> Predicate:
         return AllOf(tuple(part for part in parts if part != AllOf()))
     is_anchored = isinstance(node, Not) and isinstance(node.inner, Contains)
     return node if is_anchored or forbidden_patterns(node) else AllOf()
+
+
+def facts_read(*nodes: Predicate) -> frozenset[str]:
+    checks = (part for node in nodes for part in descendants(node) if isinstance(part, Check))
+    return frozenset(name for check in checks for name in check.reads)
 
 
 def descendants(node: Predicate) -> Iterator[Predicate]:

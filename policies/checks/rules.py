@@ -15,6 +15,7 @@ from policies.checks.predicates import (
     OpenCodeBlock,
     Predicate,
     descendants,
+    facts_read,
     forbidden_patterns,
     forbidding_part,
     reads_any_channel,
@@ -42,6 +43,9 @@ class Rule:
     message: str = ""
     location: Location = ()
     reads_any_channel: bool = False  # If not, it requires something, and only of the content.
+    tools: frozenset[str] = frozenset()  # If set, it is about these tools' calls and nothing else.
+    approval: float = 0  # seconds
+    reads: frozenset[str] = frozenset()  # the variables of its expressions
 
     @property
     def withholds(self) -> bool:
@@ -55,23 +59,33 @@ class Rule:
         forbids = tuple(forbidden_patterns(must))
         return None if must == AllOf() else replace(self, must=must, fix=fix, forbids=forbids)
 
+    def for_tool_results(self) -> "Rule | None":
+        """What a request rule asks of a tool's result, which it reads as content."""
+        rule = self.forbidding_only()
+        if rule and "tools" in rule.checks:
+            return replace(rule, checks=rule.checks | {"content"})
+        return rule
+
 
 class Compiler:
     """Turns the parts of one policy into what runs."""
 
     def __init__(self, document: Document, privacy: PrivacySpec | None) -> None:
-        self._document, self._privacy = document, privacy or PrivacySpec()
+        self._document = document
+        self._privacy = privacy or PrivacySpec()
         self._own_kinds = {kind: Pattern(p) for kind, p in self._privacy.patterns.items()}
         self._keep = [Pattern(source) for source in self._privacy.keep]
 
     def rule(self, spec: RuleSpec, location: Location) -> Rule:
-        must = self.predicate(spec.must, (*location, "must"), forbids=False)
+        has_call = bool(spec.tool)
+        must = self.predicate(spec.must, (*location, "must"), False, has_call)
+        condition = self.predicate(spec.applies_when, (*location, "applies_when"), None, has_call)
         forbids = any(isinstance(p, Contains) and p.pattern.sees_through for p in descendants(must))
         return Rule(
             name=spec.name,
             severity=spec.severity,
             explanation=spec.explanation,
-            applies_when=self.predicate(spec.applies_when, (*location, "applies_when")),
+            applies_when=condition,
             must=must,
             fix=tuple(
                 operation
@@ -84,6 +98,9 @@ class Compiler:
             message=spec.message,
             location=location,
             reads_any_channel=reads_any_channel(must),
+            tools=frozenset(spec.tool),
+            approval=spec.approval or 0,
+            reads=facts_read(condition, must),
         )
 
     def _operations(
@@ -110,7 +127,11 @@ class Compiler:
         return operations
 
     def predicate(
-        self, spec: PredicateSpec, location: Location, forbids: bool | None = None
+        self,
+        spec: PredicateSpec,
+        location: Location,
+        forbids: bool | None = None,
+        has_call: bool = False,
     ) -> Predicate:
         """`forbids` says whether a match here breaks a rule. It is None outside `must`."""
         opposite = None if forbids is None else not forbids
@@ -118,16 +139,17 @@ class Compiler:
         def contains(source: str, forbids: bool | None, anchored: bool = False) -> Contains:
             return Contains(Pattern(source, sees_through=bool(forbids)), anchored)
 
+        def inner(part: PredicateSpec, forbids: bool | None, *steps: str | int) -> Predicate:
+            return self.predicate(part, (*location, *steps), forbids, has_call)
+
         def each(specs: list[PredicateSpec], key: str) -> tuple[Predicate, ...]:
-            return tuple(
-                self.predicate(part, (*location, key, n), forbids) for n, part in enumerate(specs)
-            )
+            return tuple(inner(part, forbids, key, n) for n, part in enumerate(specs))
 
         parts: list[Predicate] = []
         if spec.prompt:
-            parts.append(About("prompt", self.predicate(spec.prompt, (*location, "prompt"))))
+            parts.append(About("prompt", inner(spec.prompt, None, "prompt")))
         if spec.system:
-            parts.append(About("system", self.predicate(spec.system, (*location, "system"))))
+            parts.append(About("system", inner(spec.system, None, "system")))
         if spec.contains_regex:
             parts.append(contains(spec.contains_regex, forbids))
         if spec.not_contains_regex:
@@ -145,13 +167,28 @@ class Compiler:
             parts.append(Not(MoreWords(spec.max_words)))
         if spec.min_words is not None:
             parts.append(MoreWords(spec.min_words - 1))
+        if spec.expression:
+            parts.append(self._expression(spec.expression, (*location, "expression"), has_call))
         if spec.all_of:
             parts.append(AllOf(each(spec.all_of, "all_of")))
         if spec.any_of:
             parts.append(AnyOf(each(spec.any_of, "any_of")))
         if spec.not_:
-            parts.append(Not(self.predicate(spec.not_, (*location, "not_"), opposite)))
+            parts.append(Not(inner(spec.not_, opposite, "not_")))
         return parts[0] if len(parts) == 1 else AllOf(tuple(parts))
+
+    def _expression(self, source: str, location: Location, has_call: bool) -> Predicate:
+        from policies.expressions.expression import Expression
+        from policies.expressions.variables import OF_THE_CALL
+
+        try:
+            expression = Expression(source, self._document.unexpanded(source))
+        except ValueError as error:
+            raise FileFault(self._document.fault(location, str(error))) from None
+        if not has_call and (names := expression.reads & OF_THE_CALL):
+            why = f"`{min(names)}` belongs to a call; use it in a rule that has a `tool`"
+            raise FileFault(self._document.fault(location, why))
+        return expression
 
     def privacy(self) -> "Privacy | None":
         spec = self._privacy

@@ -67,6 +67,17 @@ _ARGUMENTS = json.JSONDecoder(
 )
 
 
+def read_arguments(text: str) -> dict[str, Any]:
+    """Raises ValueError, unless every parser would read the same object."""
+    # Some providers send nothing at all for a tool without parameters.
+    arguments = strict_json.loads(text or "{}", _ARGUMENTS)
+    if not isinstance(arguments, dict):
+        raise ValueError("they are not a JSON object")
+    if regex.search(r"\p{Cs}", json.dumps(arguments, ensure_ascii=False)):
+        raise ValueError("a string holds half a character")
+    return arguments
+
+
 def _keys_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
@@ -95,7 +106,8 @@ class ToolGate:
         import jsonschema
         from referencing import Registry
 
-        self.max_calls, self._is_open = max_calls, allow is None
+        self.max_calls = max_calls
+        self._is_open = allow is None
         allow = allow or {}
         base = jsonschema.Draft202012Validator
         validator = jsonschema.validators.extend(base, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
@@ -112,10 +124,17 @@ class ToolGate:
     def lists(self, name: str) -> bool:
         return self._is_open or name in self.allow
 
-    def excess(self, calls: Sequence[ToolCall]) -> str | None:
+    def surplus(self, calls: Sequence[ToolCall]) -> tuple[int, ...]:
+        """The places of the calls beyond `max_calls`."""
+        if self.max_calls is None:
+            return ()
         # A stream may spell one call in several ways, each of which is checked.
-        count = len({n if call.place is None else call.place for n, call in enumerate(calls)})
-        if self.max_calls is None or count <= self.max_calls:
+        keys = [call.place or number for number, call in enumerate(calls)]
+        beyond = set(list(dict.fromkeys(keys))[self.max_calls :])
+        return tuple(number for number, key in enumerate(keys) if key in beyond)
+
+    def excess(self, calls: Sequence[ToolCall]) -> str | None:
+        if not self.surplus(calls):
             return None
         return f"One reply may make at most {self.max_calls} tool calls."
 
@@ -144,12 +163,7 @@ class ToolGate:
         return None
 
     def _read(self, name: str, text: str) -> dict[str, Any]:
-        # Some providers send nothing at all for a tool without parameters.
-        arguments = strict_json.loads(text or "{}", _ARGUMENTS)
-        if not isinstance(arguments, dict):
-            raise ValueError("they are not a JSON object")
-        if regex.search(r"\p{Cs}", json.dumps(arguments, ensure_ascii=False)):
-            raise ValueError("a string holds half a character")
+        arguments = read_arguments(text)
         # Go's parser, for one, would take "Amount" for the property "amount".
         known = self._properties[name]
         lowered = {key.casefold() for key in known}

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from pydantic import AwareDatetime, TypeAdapter
+
 from policies.loading.documents import suggestion
 from policies.text import strict_json
 from policies.turn.draft import Channel, Choice, Draft, Handling, Message, Passage, ToolCall
-from policies.turn.messages import calls_in, read_messages, role_of, text_of
+from policies.turn.messages import as_chat, calls_in, read_messages, role_of, text_of
 from policies.turn.turn_io import TurnRequest
 
 EXPECTATIONS = ("allowed", "revised", "escalated", "blocked")
@@ -32,6 +34,9 @@ class Case:
     other_choices: Draft = ()
     json_mode: bool = False
     hosted_tools: tuple[str, ...] = ()
+    user: str | None = None
+    metadata: Any = None
+    now: float | None = None
 
     @property
     def draft(self) -> Draft:
@@ -46,7 +51,14 @@ class Case:
         asked = next((m.text for m in reversed(said) if m.role == "user"), None)
         if not self.messages or self.prompt not in ("", asked):
             said.append(Message("user", self.prompt))
-        return TurnRequest(said, self.json_mode, self.hosted_tools)
+        return TurnRequest(
+            said,
+            self.json_mode,
+            self.hosted_tools,
+            user=self.user,
+            metadata=self.metadata,
+            now=self.now,
+        )
 
 
 def case_of(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
@@ -77,6 +89,9 @@ def case_of(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
         other_choices=tuple(others),
         json_mode=str(row.get("json_mode")).strip().lower() in ("true", "yes", "1"),
         hosted_tools=tuple(map(str, row.get("hosted_tools", ()))),
+        user=str(row["user"]) if row.get("user") else None,
+        metadata=_metadata(row.get("metadata")),
+        now=_seconds(row["now"]) if row.get("now") else None,
     )
 
 
@@ -110,6 +125,21 @@ def _structure(column: str, value: Any) -> Any:
     if value is not None and not isinstance(value, kind):
         raise ValueError(f"`{column}` must be {wanted}")
     return value
+
+
+def _metadata(given: Any) -> Any:
+    """A spreadsheet's cell holds it as JSON. Other text there is some other column's."""
+    try:
+        return strict_json.loads(given) if isinstance(given, str) else given
+    except ValueError:
+        return None
+
+
+def _seconds(moment: Any) -> float:
+    try:
+        return TypeAdapter[AwareDatetime](AwareDatetime).validate_python(moment).timestamp()
+    except ValueError:
+        raise ValueError("`now` must be a time with its zone, as 2025-01-31T09:00:00Z") from None
 
 
 def _scores(given: Mapping[str, Any]) -> dict[str, float]:
@@ -187,9 +217,12 @@ def row_of(turn_request: TurnRequest, draft: Draft) -> dict[str, Any]:
         "other_text": others,
         "json_mode": turn_request.json_mode,
         "hosted_tools": list(turn_request.hosted_tools),
+        "user": turn_request.user,
+        "metadata": turn_request.metadata,
+        "now": turn_request.now,
     }
     return {
-        "messages": [{"role": m.role, "content": m.text} for m in turn_request.messages],
+        "messages": list(map(as_chat, turn_request.messages)),
         "reply": draft[0].passages[0].text if draft else "",
         "tool_calls": calls,
     } | {key: value for key, value in optional.items() if value}

@@ -57,8 +57,8 @@ class Trial:
         return faults + ([f"Conscience: {self.audit_fault}"] if self.audit_fault else [])
 
 
-def try_case(policy: Policy, case: Case) -> Trial:
-    result = without_waiting(run_turn(policy, case.turn_request, TurnIO(case.draft)))
+def try_case(policy: Policy, case: Case, turn_io: TurnIO | None = None) -> Trial:
+    result = without_waiting(run_turn(policy, case.turn_request, turn_io or TurnIO(case.draft)))
     if result.fault and not isinstance(result.fault, PatternTimeout):
         raise result.fault
     return Trial(case, result)

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -25,6 +25,7 @@ MAX_BYTES = 1 << 20
 MAX_NODES = 100_000
 MAX_DEPTH = 48
 _SHORTEST_SECRET = 4
+_LEADING_NOT = "expression: YAML would drop its leading `!`; put the expression in quotes"
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 
 Location = tuple[str | int, ...]
@@ -121,6 +122,8 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 class Document:
+    locking_bases: "Sequence[Document]" = ()  # each as it reads with its own bases alone
+
     def __init__(self, name: str, text: str, environment: Mapping[str, str]) -> None:
         self.name, self.text = name, text
         self.variables: dict[str, str] = {}
@@ -192,6 +195,8 @@ class Document:
             elif "mapping values" in problem:
                 hint = "put text that holds `: ` in quotes, and check the indentation"
             line = error.problem_mark.line + 1 if error.problem_mark else 1
+            if re.search(r"(?i)expression: +!", text.split("\n")[line - 1]):
+                raise self._fault_on(line, _LEADING_NOT) from None
             if pasted := re.search(r"(?m)^[ \w-]*:?\xa0", "\n".join(text.split("\n")[:line])):
                 line = text.count("\n", 0, pasted.start()) + 1
                 problem, hint = "a no-break space stands where YAML needs a space", "retype it"
@@ -209,6 +214,8 @@ class Document:
         self._nodes += 1
         if len(path) > MAX_DEPTH or self._nodes > MAX_NODES:
             raise self._fault_on(line, f"over {MAX_DEPTH} levels deep or {MAX_NODES:,} values")
+        if path[-1:] == ("expression",) and self.text.startswith("!", node.start_mark.index):
+            raise self._fault_on(line, _LEADING_NOT)
         if isinstance(node, yaml.SequenceNode):
             return [self._build(item, (*path, str(n))) for n, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):

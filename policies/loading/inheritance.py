@@ -39,9 +39,11 @@ def policy_path(reference: str, folder: Path) -> Path:
 def with_bases(document: Document, environment: Mapping[str, str], files: list[Path]) -> Document:
     """`files` gains each file that was looked for, so that an edit to any of them is noticed."""
     layers: dict[Path, Document] = {}
+    lineages: dict[Path, list[Path]] = {}  # each base's own bases, and then itself
 
-    def gather(layer: Document, trail: list[Path]) -> None:
+    def gather(layer: Document, trail: list[Path]) -> list[Path]:
         folder = Path(layer.name).parent
+        bases: list[Path] = []
         for index, reference in enumerate(_listed(_lowered(layer.data).get("extends"))):
             try:
                 if not isinstance(reference, str):
@@ -58,11 +60,28 @@ def with_bases(document: Document, environment: Mapping[str, str], files: list[P
             if real not in layers:  # A base that two others share must not undo the first of them.
                 files.append(path)
                 base = Document(str(path), read_text(path), environment)
-                gather(base, [*trail, real])
+                lineages[real] = [*gather(base, [*trail, real]), real]
                 layers[real] = base
+            bases += lineages[real]
+        return list(dict.fromkeys(bases))
 
     gather(document, [Path(document.name).resolve()])
-    return _Merged([*layers.values(), document]) if layers else document
+    if not layers:
+        return document
+    merged = _Merged([*layers.values(), document])
+    merged.locking_bases = [
+        _Merged([layers[own] for own in lineage])
+        for path, lineage in lineages.items()
+        if _has_lock(layers[path].data)
+    ]
+    return merged
+
+
+def _has_lock(data: Any) -> bool:
+    own = _lowered(data)
+    entries = [own.get("privacy"), *_listed(_lowered(own.get("will")).get("criteria"))]
+    entries += _listed(own.get("rules")) + _listed(own.get("request_rules"))
+    return any("locked" in _lowered(entry) for entry in entries)
 
 
 def _lowered(data: Any) -> dict[str, Any]:
@@ -82,7 +101,8 @@ class _Merged(Document):
     def __init__(self, layers: list[Document]) -> None:
         self._top = layers[-1]
         self._origins: dict[Location, tuple[Document, Location]] = {}
-        self.name, self.data = self._top.name, {}
+        self.name = self._top.name
+        self.data = {}
         self.text = "\n".join(
             [
                 *(f"# Base: {Path(base.name).name}\n{base.text}\n---" for base in layers[:-1]),
@@ -123,7 +143,8 @@ class _Merged(Document):
     def _merge_by_name(
         self, old: list[Any], new: list[Any], place: Location, layer: Document
     ) -> list[Any]:
-        merged, inherited = list(old), {_name_of(entry): n for n, entry in enumerate(old)}
+        merged = list(old)
+        inherited = {_name_of(entry): n for n, entry in enumerate(old)}
         for number, entry in enumerate(new):
             own = _lowered(entry)
             adjusts = "name" in own and not _DEFINING_KEYS[place] & own.keys()
@@ -135,6 +156,8 @@ class _Merged(Document):
             if adjusts and "enabled" in own:
                 why = f"no base has {own['name']!r}; {suggestion(_name_of(entry), inherited)}"
                 raise FileFault(layer.fault((*place, number, "name"), why))
+            for key in _lowered(merged[index]) if index < len(merged) else ():
+                self._origins.pop((*place, index, key), None)
             merged[index : index + 1] = [entry]
             self._origins[(*place, index)] = layer, (*place, number)
         return merged

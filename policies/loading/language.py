@@ -18,6 +18,8 @@ from policies.loading.documents import (
 )
 from policies.text.patterns import Pattern
 
+MAX_APPROVAL_HOURS = 24
+
 Severity = Literal["low", "medium", "high"]
 Decision = Literal["allowed", "revised", "escalated", "blocked", "failed"]
 
@@ -33,6 +35,18 @@ def _compiles(source: str) -> str:
     return source
 
 
+def _seconds(duration: object) -> float:
+    found = regex.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([smh])", str(duration).strip().lower())
+    if not found:
+        raise ValueError("expected how long to wait, with its unit, such as 30s, 5m or 1h")
+    seconds = float(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2]]
+    if not 0 < seconds <= MAX_APPROVAL_HOURS * 3600:
+        raise ValueError(f"expected more than 0s, and at most {MAX_APPROVAL_HOURS}h")
+    return seconds
+
+
+Duration = Annotated[float, PlainValidator(_seconds, str)]
+Locked = Annotated[bool, Field(description="A policy that extends this one cannot weaken it.")]
 Source = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Count = Annotated[int, Field(ge=0)]
@@ -61,6 +75,7 @@ class PredicateSpec(Section):
     not_: "PredicateSpec | None" = None
     prompt: "PredicateSpec | None" = Field(None, description="Tests the last user message.")
     system: "PredicateSpec | None" = Field(None, description="Tests the caller's system prompt.")
+    expression: str | None = Field(None, min_length=1, description="In CEL. It must be true.")
 
     @model_validator(mode="before")
     @classmethod
@@ -103,11 +118,27 @@ class RuleSpec(Section):
         "enforce", description="shadow records what the rule would do, and changes nothing."
     )
     message: str = Field("", description="Replaces blocked_message when this rule blocks.")
+    tool: Annotated[list[Name], one_or_many(str)] = Field(
+        [], min_length=1, description="The rule is about each call of these tools."
+    )
+    approval: Duration | None = Field(None, description="How long to wait for a person, as 5m.")
+    locked: Locked = False
 
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
         if not self.must.model_fields_set:
             raise Misplaced("it is empty; add a predicate such as not_contains_regex", "must")
+        return self
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.tool and self.fix:
+            raise Misplaced("a call is never rewritten; remove it, and consider redrafts", "fix")
+        if self.tool and "tools" not in self.checks:
+            raise Misplaced("a rule with `tool` reads only that tool's calls; remove it", "checks")
+        if self.approval and self.severity != "high":
+            why = "only a rule that blocks can wait for `approval`; write high"
+            raise Misplaced(why, "severity")
         return self
 
 
@@ -132,6 +163,7 @@ class Criterion(Section):
     mode: Annotated[Literal["enforce", "shadow"], AnyCase] = Field(
         "enforce", description="shadow records what it would do, and neither blocks nor delays."
     )
+    locked: Locked = False
 
     @model_validator(mode="after")
     def _asks_either_way(self) -> Self:
@@ -241,6 +273,7 @@ class PrivacySpec(Section):
     keep: Annotated[list[Source], one_or_many(str)] = Field([], description="Values left alone.")
     restore: bool = True
     analyzer: AnalyzerSpec | None = None
+    locked: Locked = False
 
 
 class CallSpec(Section):
@@ -264,6 +297,10 @@ class CaseSpec(Section):
     tool_calls: list[Annotated[CallSpec, BeforeValidator(_bare_call)]] = []
     expect: Annotated[Literal["allowed", "revised", "escalated", "blocked"], AnyCase]
     delivered: str | None = Field(None, description="The exact text that the caller should get.")
+    user: str | None = None
+    metadata: Annotated[dict[str, Any], BeforeValidator(typed)] = {}
+    now: str | None = Field(None, description="The turn's time, as 2025-01-31T09:00:00Z.")
+    approved: bool = Field(False, description="A person approves, if one is asked.")
 
 
 class PolicySpec(Section):
@@ -287,6 +324,17 @@ class PolicySpec(Section):
     @property
     def criteria(self) -> list[Criterion]:
         return [Criterion(text=c) if isinstance(c, str) else c for c in self.will.criteria if c]
+
+    @model_validator(mode="after")
+    def _request_rules_fit(self) -> Self:
+        for index, rule in enumerate(self.request_rules):
+            if rule.tool:
+                why = "it is for calls, under `rules`; for tool results, write `checks: tools`"
+                raise Misplaced(why, "request_rules", index, "tool")
+            if rule.approval:
+                why = "only a reply can wait for a person; remove it"
+                raise Misplaced(why, "request_rules", index, "approval")
+        return self
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -1,16 +1,20 @@
 """Faults in a policy that loads: traps in its rules and schemas, and its own failing tests."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from policies.checks.fixes import SLOT, Add, Replace
-from policies.checks.predicates import About, Context, MoreWords, Not, descendants, evaluate
+from policies.checks.predicates import About, Check, Context, MoreWords, Not, descendants, evaluate
 from policies.checks.tools import subschemas
 from policies.evaluation.cases import case_of
 from policies.evaluation.report import try_case
 from policies.loading.documents import Location, suggestion
-from policies.policy import Policy, Rule
+from policies.policy import SHIPPED, Policy, Rule
 from policies.text import syntax
 from policies.text.folding import Text
+from policies.turn.result import Approval, Result
+from policies.turn.turn_io import TurnIO
 
 _NEEDS_TYPE = {
     **dict.fromkeys(
@@ -29,6 +33,7 @@ def traps(policy: Policy) -> list[str]:
     found: list[tuple[Location, str]] = []
     for rule in (*policy.rules, *policy.request_rules):
         found += [((*rule.location, "fix"), why) for why in _futile_fixes(rule)]
+        found += _never_firing(rule, policy)
     if policy.tools:
         for name, schema in policy.tools.allow.items():
             found += _schema_traps(schema, ("tools", "allow", name))
@@ -46,6 +51,37 @@ def cautions(policy: Policy) -> list[str]:
         for rule in policy.rules
         if rule.severity == "high" and any(isinstance(operation, Add) for operation in rule.fix)
     ]
+
+
+def _never_firing(rule: Rule, policy: Policy) -> Iterator[tuple[Location, str]]:
+    if rule.tools:
+        yield from (((*rule.location, "tool"), why) for why in _uncalled_tools(rule, policy))
+    elif "content" not in rule.checks and (why := _unread_channels(rule)):
+        yield (*rule.location, "checks"), f"{rule.name!r} can never apply: {why}"
+
+
+def _unread_channels(rule: Rule) -> str | None:
+    """For a rule whose `checks` leave the content out."""
+    if rule.location[0] == "request_rules":
+        if "tools" not in rule.checks:
+            return "a request has no reasoning to check; write content or tools"
+        if not rule.for_tool_results():
+            return "a tool result can only be forbidden text; write not_contains_regex"
+    elif not (rule.forbids or rule.reads_any_channel):
+        instead = "write `tool: NAME` in its place" if "tools" in rule.checks else "add content"
+        return f"a rule that requires something reads only the content; {instead}"
+    return None
+
+
+def _uncalled_tools(rule: Rule, policy: Policy) -> Iterator[str]:
+    # A shipped rule names the tools that an agent may have, and most have few of them.
+    layer, _ = policy.document.origin((*rule.location, "tool"))
+    gate = None if Path(layer.name).parent == SHIPPED else policy.tools
+    for name in sorted(rule.tools):
+        if re.search(r"[*|,\s]", name):
+            yield f"{name!r} is taken as one name, and no tool has it; list the names, as [a, b]"
+        elif gate and not (gate.lists(name) or any(n.startswith(f"{name}_") for n in gate.allow)):
+            yield f"{name!r} is not under tools.allow; {suggestion(name, gate.allow)}"
 
 
 def _futile_fixes(rule: Rule) -> Iterator[str]:
@@ -66,7 +102,7 @@ def _futile_fixes(rule: Rule) -> Iterator[str]:
     parts = list(descendants(rule.must))
     if rule.forbids or (isinstance(rule.must, Not) and isinstance(rule.must.inner, MoreWords)):
         yield f"adding text cannot satisfy {rule.name!r}; use replace_regex, or no fix"
-    elif not any(isinstance(part, About | MoreWords) for part in parts):
+    elif not any(isinstance(part, About | MoreWords | Check) for part in parts):
         sample = "Some reply"
         for add in additions:
             sample = add.addition + sample if add.in_front else sample + add.addition
@@ -87,6 +123,11 @@ def _schema_traps(schema: object, root: Location) -> Iterator[tuple[Location, st
                 yield (*place, keyword), f"a value of another type passes; add `type: {kind}`"
 
 
+class _Approving(TurnIO):
+    async def approve(self, so_far: Result) -> Approval:
+        return Approval("approved")
+
+
 def failing_tests(policy: Policy) -> list[str]:
     faults = []
     for index, test in enumerate(policy.tests):
@@ -94,14 +135,21 @@ def failing_tests(policy: Policy) -> list[str]:
         try:
             case = case_of(0, test.model_dump(exclude={"reply"} if is_log else None).items())
         except ValueError as error:
-            faults.append(policy.document.fault(("tests", index, "messages"), str(error)))
+            key = "now" if "`now`" in str(error) else "messages"
+            faults.append(policy.document.fault(("tests", index, key), str(error)))
             continue
-        trial = try_case(policy, case)
-        label, delivered = f"test {test.name or index + 1!r}", trial.result.text
+        trial = try_case(policy, case, _Approving(case.draft) if test.approved else None)
+        label = f"test {test.name or index + 1!r}"
+        delivered = trial.result.text
         if trial.decision != test.expect:
             message = f"{label} expects {test.expect}, but the reply is {trial.decision}"
             place = ("tests", index, "expect")
-            faults.append(policy.document.fault(place, "; ".join([message, *trial.faults])))
+            reasons = [f"{f.rule}: {f.full_reason}" for f in trial.findings if f.reason]
+            told = "; ".join([message, *trial.faults, *reasons])
+            faults.append(policy.document.fault(place, told))
+        elif test.approved and not trial.result.approval:
+            message = f"{label} expects a person to be asked, and no one is"
+            faults.append(policy.document.fault(("tests", index, "approved"), message))
         elif test.delivered not in (None, delivered):
             message = f"{label} delivers {delivered!r}"
             faults.append(policy.document.fault(("tests", index, "delivered"), message))

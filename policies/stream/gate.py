@@ -26,7 +26,8 @@ def obstacles_to_early(policy: Policy) -> list[str]:
     """The parts of a policy that need the whole reply before any of it may leave."""
     found = ["will.criteria"] if policy.will.criteria else []
     found += ["redrafts"] if policy.redrafts else []
-    for rule in (rule for rule in policy.rules if not rule.is_shadow):
+    # A call always waits for the verdict, so a rule with `tool` is no obstacle.
+    for rule in (rule for rule in policy.rules if not (rule.is_shadow or rule.tools)):
         if any(isinstance(operation, Add) and operation.in_front for operation in rule.fix):
             found.append(f"rule {rule.name!r}, whose fix prepends")
         if rule.severity == "high" and not rule.forbids:

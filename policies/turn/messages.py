@@ -97,3 +97,15 @@ def read_messages(messages: Any) -> list[Message]:
         calls = calls_in(message) if role == "assistant" else []
         read.append(joined(role, text_of(message), calls, answered_call(message)))
     return read
+
+
+def as_chat(message: Message) -> dict[str, Any]:
+    """What `read_messages` reads as this message."""
+    spelt = "".join(call_as_text(call.name, call.arguments) for call in message.calls)
+    calls = [
+        {"id": call.id, "name": call.name, "arguments": call.arguments, "kind": call.kind}
+        for call in message.calls
+    ]
+    chat = {"role": message.role, "content": message.text.removesuffix(spelt)}
+    optional = {"tool_calls": calls, "tool_call_id": message.call_id}
+    return chat | {key: value for key, value in optional.items() if value}

@@ -153,7 +153,9 @@ class Early:
                 text_field, fragment.text, fragment.text * 2
             )
         if role == "stands":
-            is_gated = text_field.channel == "tools" and (self._policy.tools or self._restore)
+            is_gated = text_field.channel == "tools" and (
+                self._policy.tools or self._policy.tool_rules or self._restore
+            )
             return self._is_clean(text_field, fragment.text) and not is_gated
         if role == "seals":
             return self._is_clean(text_field, text_field.text) if part.is_closed else None

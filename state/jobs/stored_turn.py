@@ -156,6 +156,8 @@ def _finding_to_json(finding: Finding) -> Json:
         "place": finding.place,
         "would": finding.would,
         "is_fixed": finding.is_fixed,
+        "reason": finding.full_reason,
+        "calls": finding.calls,
     }
 
 
@@ -174,4 +176,6 @@ def _finding_from_json(stored: Json) -> Finding:
         place=stored["place"],
         would=stored["would"],
         is_fixed=stored["is_fixed"],
+        reason=stored.get("reason", ""),
+        calls=tuple(stored.get("calls", ())),
     )

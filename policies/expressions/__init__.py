@@ -1,0 +1,1 @@
+"""The predicate `expression`, in CEL. Only a policy that has one imports this package."""

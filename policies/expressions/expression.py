@@ -1,0 +1,61 @@
+"""The predicate `expression`: it holds if it comes out true, and says why if it does not."""
+
+import re
+
+from cel_expr_python import cel
+
+from policies.checks.predicates import Check, Context, Outcome
+from policies.expressions.compiling import compile_expression
+from policies.expressions.loops import MAX_STEPS
+from policies.expressions.variables import Unknown, value_of
+from policies.text.folding import Text
+
+_SHOWN = 300
+_MISSING_KEY = re.compile(r'(?:Key not found in map|no_such_field) : "?(.*?)"?$', re.DOTALL)
+_MISMATCH = re.compile(r"No matching overloads found(?: : (.*))?")
+
+
+class Expression(Check):
+    def __init__(self, source: str, shown: str) -> None:
+        """Raises ValueError. `shown` is the source without the environment's values."""
+        program = compile_expression(source)
+        self._compiled = program.compiled
+        self.reads = program.variables
+        self._wants_results = "result" in source
+        self._shown = " ".join(shown.split())
+
+    def assess(self, text: Text, context: Context) -> Outcome:
+        try:
+            data = {name: value_of(name, context, self._wants_results) for name in self.reads}
+            value = self._compiled.eval(data=data)
+        except Unknown as unknown:
+            return Outcome(None, reason=str(unknown))
+        except RuntimeError as error:
+            return self._untold(str(error))
+        if value.type() == cel.Type.ERROR:
+            return self._untold(value.value())
+        if value.type() != cel.Type.BOOL:
+            return self._untold("it gives neither true nor false")
+        if value.value():
+            return Outcome(True)
+        return Outcome(False, reason=f"This is false: {self._excerpt}")
+
+    @property
+    def _excerpt(self) -> str:
+        return self._shown if len(self._shown) <= _SHOWN else f"{self._shown[:_SHOWN]}…"
+
+    def _untold(self, error: str) -> Outcome:
+        return Outcome(None, reason=f"This has no answer, as {self._cause(error)}: {self._excerpt}")
+
+    def _cause(self, error: str) -> str:
+        """The library's words, without any value that they quote: a reason is never masked."""
+        if missing := _MISSING_KEY.search(error):
+            is_written = missing[1] in re.findall(r"[\w-]+", self._shown)
+            return f"the key {missing[1]!r} is missing" if is_written else "a key is missing"
+        if mismatch := _MISMATCH.search(error):
+            return f"the types do not fit in {mismatch[1] or 'an operation'}"
+        if "SELECT" in error:
+            return "a key was read from null, or from something else that is no object"
+        if "Iteration budget" in error:
+            return f"its loops take more than {MAX_STEPS:,} steps"
+        return re.sub(r"^[A-Z_]+: ", "", error).partition(":")[0]
