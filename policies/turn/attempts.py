@@ -37,7 +37,10 @@ async def examine(
         ]
         return _attempt(policy, tuple(map(masker.mask_choice, draft)), verdicts, timed, masker)
 
-    return await turn_io.compute(work, sum(map(len, texts)))
+    size = sum(map(len, texts))
+    if policy.variables_read([draft]):
+        size += sum(len(message.text) for message in context.messages)
+    return await turn_io.compute(work, size)
 
 
 def _attempt(
@@ -54,7 +57,7 @@ def _attempt(
     for_will = {
         number: shown
         for number, verdict in enumerate(verdicts if policy.reply_criteria else ())
-        if not verdict.blocked
+        if not verdict.is_barred
         and (shown := _for_will(policy, verdict.fixed, fixed[number], context))
     }
     decisions = tuple(verdict.decision for verdict in verdicts)
@@ -99,6 +102,8 @@ def objection_to(policy: Policy, result: Result) -> Objection | None:
     attempt = result.attempts[-1]
     if result.fault or attempt.decision != "blocked" or result.screening.decision == "blocked":
         return None
+    if result.needs_approval:
+        return None
     vetoes = sum(earlier.is_vetoed for earlier in result.attempts)
     if attempt.is_vetoed and attempt.ruling:
         number = next(n for n, verdict in enumerate(attempt.verdicts) if verdict.vetoed)
@@ -106,7 +111,7 @@ def objection_to(policy: Policy, result: Result) -> Objection | None:
         return Objection(attempt.fixed[number], attempt.ruling.reason) if may_retry else None
     if len(result.attempts) - vetoes > policy.redrafts:
         return None
-    number = attempt.decisions.index("blocked")
+    number = next(n for n, verdict in enumerate(attempt.verdicts) if verdict.is_barred)
     blocking = [f for f in attempt.verdicts[number].standing if f.severity == "high"]
     # A verdict quotes real values. The model may hear only the attempt's own, masked, words.
     masked = {finding.rule: finding for finding in attempt.findings}

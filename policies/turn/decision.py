@@ -9,6 +9,7 @@ from policies.evaluation.cases import case_of
 from policies.judging.answers import Ruling
 from policies.policy import Policy
 from policies.text import strict_json
+from policies.turn.approval import seek_approval
 from policies.turn.attempts import examine, objection_to
 from policies.turn.draft import Choice, Draft, Message
 from policies.turn.messages import read_messages
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from policies.privacy.masking import Masker
 
 T = TypeVar("T")
+_ROW_KEYS = {"prompt", "system", "messages", "tool_calls", "json_mode", "user", "metadata", "now"}
 _RULINGS = ("approve", "violation", "error")
 _MESSAGE_COST = 1000  # Checking a message costs as much as checking this many characters.
 
@@ -45,6 +47,7 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
             result = result.with_last(await examine(policy, draft, context, masker, turn_io))
             result = await consult_will(policy, result, turn_io)
             objection = objection_to(policy, result)
+        result = await seek_approval(result, turn_io)
     except Exception as fault:
         return result._replace(fault=fault)
     return result
@@ -148,14 +151,15 @@ def decide(
     *,
     redrafts: Sequence[str] = (),
     will: Callable[[Sequence[Message], Choice], Ruling] | None = None,
-    **row: str | bool | Sequence[Mapping[str, Any]],
+    **row: str | bool | Mapping[str, Any] | Sequence[Mapping[str, Any]],
 ) -> Result:
     """What the proxy would decide, were the model to write `reply` and then each of `redrafts`.
 
-    `row` takes the keys of a corpus row: `prompt`, `system`, `messages`, `tool_calls` and
-    `json_mode`. With no `reply`, `messages` may end in it. With no `will`, the Will is not asked.
+    `row` takes the keys of a corpus row: `prompt`, `system`, `messages`, `tool_calls`,
+    `json_mode`, `user`, `metadata` and `now`. With no `reply`, `messages` may end in it. With no
+    `will`, the Will is not asked.
     """
-    if unknown := row.keys() - {"prompt", "system", "messages", "tool_calls", "json_mode"}:
+    if unknown := row.keys() - _ROW_KEYS:
         raise TypeError(f"decide() takes no argument {min(unknown)!r}")
     if reply is None and not _ends_in_a_reply(row.get("messages")):
         reply = ""

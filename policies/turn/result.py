@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from policies.checks.enforcement import DECISIONS, Finding, Verdict, worst
 from policies.checks.predicates import Context
@@ -10,6 +10,14 @@ from policies.checks.screening import Screening
 from policies.judging.answers import Ruling
 from policies.loading.language import Decision
 from policies.turn.draft import Choice, Draft, Message
+
+
+class Approval(NamedTuple):
+    """What came of asking a person."""
+
+    outcome: Literal["approved", "refused", "expired"]
+    by: str | None = None
+    reason: str | None = None  # why no one could be asked
 
 
 class Attempt(NamedTuple):
@@ -61,6 +69,15 @@ class Result(NamedTuple):
     attempts: tuple[Attempt, ...] = ()
     fault: Exception | None = None
     context: Context = Context()  # what rules may know of the request; it is never stored
+    approval: Approval | None = None
+
+    @property
+    def needs_approval(self) -> bool:
+        """Whether the reply is blocked, and only by rules that a person may let pass."""
+        if self.decision != "blocked" or self.screening.decision == "blocked":
+            return False
+        verdicts = self.attempts[-1].verdicts if self.attempts else ()
+        return bool(verdicts) and not any(verdict.is_barred for verdict in verdicts)
 
     @property
     def decision(self) -> Decision:

@@ -10,7 +10,7 @@ from policies.checks.predicates import Context
 from policies.judging.answers import Ruling
 from policies.text.folding import MATCH_SECONDS
 from policies.turn.draft import Choice, Draft, Message
-from policies.turn.result import Result
+from policies.turn.result import Approval, Result
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Named
@@ -100,4 +100,8 @@ class TurnIO:
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         """The Will's ruling on each choice; None if it is not asked."""
+        return None
+
+    async def approve(self, so_far: Result) -> Approval | None:
+        """A person's answer about the last draft; None if no one is asked."""
         return None

@@ -1,6 +1,8 @@
 """What all wire formats share in reading a request and preparing it for a provider."""
 
+import copy
 import hashlib
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -247,7 +249,15 @@ class Request(ABC):
     @property
     def turn_request(self) -> TurnRequest:
         if self.is_a_turn:
-            return TurnRequest(tuple(self.messages), self.json_mode, self.hosted_tools)
+            return TurnRequest(
+                tuple(self.messages),
+                self.json_mode,
+                self.hosted_tools,
+                self.provider_keeps_history,
+                self.user,
+                copy.deepcopy(self.body.get("metadata")),  # The body may be masked in place.
+                time.time(),
+            )
         return TurnRequest((*self.messages, Message("assistant", "")))
 
     def text_places(self) -> list[Slot]:

@@ -15,6 +15,8 @@ from proxy.wire.request import Request, hosted_among, with_text
 
 def _call_in(item: dict[str, Any], item_type: str) -> ToolCall:
     name, call_id = str(item.get("name", item_type)), str(item.get("call_id") or "")
+    if item.get("namespace") not in (None, "", "functions"):  # as a reply's calls are named
+        name = f"{item['namespace']}.{name}"
     arguments = strict_json.as_text(item.get("arguments", item.get("input", item.get("action"))))
     if item_type == "function_call":
         return ToolCall(name, arguments, "function", call_id)
