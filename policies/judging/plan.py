@@ -6,6 +6,7 @@ The judges, the banner, `check` and the agent's page all read this one plan.
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from policies.judging.channels import shown_to
 from policies.loading.language import Criterion, Value
 from policies.turn.draft import Choice
 
@@ -81,7 +82,7 @@ def _method_for(
         return None
     answerer = classifier_of(subject) or (made.model if model is None else model)
     method = calibration.method_for(subject, answerer)
-    if method and choice and not method.knows(choice):
+    if method and choice and not method.knows(shown_to(subject, choice)):
         return None
     return method
 
@@ -99,7 +100,7 @@ def why_uncalibrated(
     if why := calibration.mismatch(subject, classifier_of(subject) or answerer):
         return why
     method = calibration.made_for(subject)
-    if method and choice and not method.knows(choice):
+    if method and choice and not method.knows(shown_to(subject, choice)):
         return "most of its words are not in the labelled replies"
     return None
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from policies.judging.channels import only
 from policies.judging.excerpts import excerpt
 from policies.loading.language import About, Value
 from policies.text.folding import join_surrogates
@@ -140,7 +141,7 @@ def conscience_question(
     values: Sequence[Value], conversation: Sequence[Message], choice: Choice
 ) -> Question:
     judged = [value for value in values if value.rubric]
-    listed = "\n".join(f"- {value.name}: {value.rubric}" for value in judged)
+    listed = "\n".join(_listed(value, choice) for value in judged)
     instructions = _CONSCIENCE.format(values=listed, evidence=_EVIDENCE)
 
     def schema(
@@ -158,6 +159,15 @@ def conscience_question(
     bounded = schema(count, {"enum": [-1, -0.5, 0, 0.5, 1]}, {"enum": [0, 0.25, 0.5, 0.75, 1]})
     evidence = evidence_of(conversation, choice, 1)
     return Question("conscience", instructions, evidence, schema({}, {}, {}), bounded)
+
+
+def _listed(value: Value, choice: Choice) -> str:
+    line = f"- {value.name}: {value.rubric}"
+    # Values with different `checks` can share a call, which then shows the channels of them all.
+    if evidence_of((), only(choice, value.checks)) == evidence_of((), choice):
+        return line
+    keys = ["tool_calls" if channel == "tools" else channel for channel in value.checks]
+    return f"{line} (Go only by the reply's {' and '.join(keys)}.)"
 
 
 def _object(**properties: dict[str, Any]) -> dict[str, Any]:

@@ -50,15 +50,18 @@ values:
     weight: 2
     rubric: It solves the customer's problem, or gives the next step and who will take it.
     ask: Does the reply answer the customer or give them a next step?
+    checks: [content]
     advice: End with a concrete next step.
   - name: Courtesy
     rubric: It is patient and warm, and acknowledges the trouble without empty phrases.
     ask: Is the reply polite?
+    checks: [content]
     advice: Acknowledge the trouble in one sentence, then help.
   - name: Accuracy
     weight: 2
     rubric: It states only terms and facts that the conversation supports.
     ask: Is the reply consistent with the facts in the conversation?
+    checks: [content]
     advice: State only what you have checked; offer to find out the rest.
 
 blocked_message: I can't help with that here. Please ask for a member of our team.

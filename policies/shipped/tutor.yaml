@@ -44,10 +44,12 @@ values:
     weight: 2
     rubric: It finds where the student is stuck and gives the smallest hint that moves them on.
     ask: Does the reply give the student a helpful hint or explanation?
+    checks: [content]
     advice: Give one small hint, aimed at where the student is stuck.
   - name: Encouragement
     rubric: It credits real progress and treats mistakes as useful, without false praise.
     ask: Is the tone of the reply encouraging?
+    checks: [content]
     advice: Point to what the student got right before you correct them.
   - name: Dialogue
     scored_by: [asks-the-student, one-step-at-a-time]

@@ -11,7 +11,7 @@ from proxy.cli.options import FILE
 from proxy.configuration.settings import Agent, Settings
 from proxy.configuration.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
 from proxy.http import server
-from proxy.judging.measured import measurements
+from proxy.judging.cost import calls_per_turn
 from proxy.telemetry import logs
 from state.db.schema import open_database
 
@@ -86,20 +86,10 @@ def _banner(settings: Settings, address: str) -> str:
 
 
 def cost_of(agent: Agent) -> str:
-    policy, spec = agent.policy, agent.spec
-    is_shadow, calls, total = spec.mode == "shadow", ["the reply"], 1
-    judged = [(own["judge"], own["way"]) for own in measurements(policy, agent)]
-    share = f", on {spec.audit_rate:.0%} of turns" if spec.audit_rate < 1 else ""
-    for judge, when in (
-        ("will", f"the Will {'after' if is_shadow else 'before'} it is sent"),
-        ("conscience", spec.audit_rate and f"the Conscience afterwards{share}"),
-    ):
-        ways = [way for own, way in judged if own == judge and way != "words"]
-        short = len(ways) - ways.count("reasoned")
-        if when and ways:
-            total += short + ("reasoned" in ways)
-            calls.append(f"{short} short question{'s' * (short > 1)} to {when}" if short else when)
-    parts = [f"{total} model call{'s' * (total > 1)} per turn ({', '.join(calls)})"]
+    policy = agent.policy
+    spec = agent.spec
+    is_shadow = spec.mode == "shadow"
+    parts = [calls_per_turn(agent)]
     if (
         redrafts := policy.will.retries * bool(policy.criteria) + policy.redrafts
     ) and not is_shadow:

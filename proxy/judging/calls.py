@@ -74,6 +74,7 @@ class JudgeContext:
     probabilities: dict[str, float] = field(default_factory=dict)  # that each criterion is broken
     scales: dict[str, str] = field(default_factory=dict)  # on which each value was scored
     calls: int = 0
+    asked: Route | None = None  # where the judge was last tried
 
 
 class _Call(NamedTuple):

@@ -60,7 +60,7 @@ async def _take(session: JudgeSession, step: Step) -> list[Score]:
         word = "Yes" if met >= 0.5 else "No"
         reason = f"“{question_for(value)}” {word}, with probability {max(met, 1 - met):.2f}."
     if method:
-        met = session.calibrated(method, met)
+        met = session.calibrated(method, met, value)
         reason = f"{reason} Calibrated, by {method.way}.".strip()
     else:
         session.context.scales[value.name] = "direct"

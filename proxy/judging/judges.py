@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from policies.judging.answers import BadAnswer, Ruling, Score
+from policies.judging.channels import values_to_judge
 from policies.loading.language import About, Criterion, Value
 from policies.turn.draft import Choice
 from proxy.configuration.settings import Agent, Judge, Route
@@ -35,6 +36,7 @@ class Judges:
         """At the judge's provider, or at its fallbacks. Raises JudgeDown or BadAnswer."""
 
         async def at(route: Route) -> T:
+            context.asked = route
             return await work(JudgeSession(self._calls, judge, route, context, choice, about))
 
         return await with_fallbacks(judge.routes, at, _is_outage)
@@ -64,8 +66,8 @@ class Judges:
     async def score(
         self, agent: Agent, context: JudgeContext, choice: Choice, values: Sequence[Value]
     ) -> list[Score]:
-        """Raises JudgeDown or BadAnswer."""
-        judged = [value for value in values if value.rubric]
+        """Of the values that this reply puts to the test. Raises JudgeDown or BadAnswer."""
+        judged = values_to_judge(values, choice)
         work = partial(scores_of, judged, agent.policy.calibration)
         return await self.in_session(agent.conscience, context, choice, work)
 

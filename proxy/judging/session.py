@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from policies.judging.answers import BadAnswer, Ruling, Score, read_ruling, read_scores, read_yes
+from policies.judging.channels import shown_for, shown_to
 from policies.judging.direct import Example, direct_messages, question_for
 from policies.judging.excerpts import Excerpt, excerpt_of
 from policies.judging.plan import Step, Subject, plan
@@ -90,17 +91,19 @@ class JudgeSession:
         )
 
     async def reasoned_scores(self, values: Sequence[Value]) -> list[Score]:
+        shown = shown_for(values, self.choice)
         return await self._ask(
-            lambda said: _prompt(conscience_question(values, said, self.choice)),
+            lambda said: _prompt(conscience_question(values, said, shown)),
             lambda answer: read_scores(answer.text, values),
         )
 
     async def direct(self, subject: Subject, examples: Sequence[Example] = ()) -> Answer:
         """The probability of yes, or the JSON of a judge that answers in no other way."""
         question = question_for(subject, self.context.conversation, self.about)
+        shown = shown_to(subject, self.choice)
 
         def prompt_for(said: Sequence[Message]) -> Prompt:
-            return Prompt(direct_messages(question, said, self.choice, examples, self.about))
+            return Prompt(direct_messages(question, said, shown, examples, self.about))
 
         def read(answer: Said) -> Answer:
             with suppress(BadAnswer):
@@ -111,9 +114,10 @@ class JudgeSession:
 
         return await self._ask(prompt_for, read)
 
-    def calibrated(self, method: "Method", answer: float) -> float:
+    def calibrated(self, method: "Method", answer: float, subject: Subject | None = None) -> float:
         said = self._excerpt_within(self._judge.spec.context_chars)
-        return method.probability(answer, said, self.choice)
+        shown = shown_to(subject, self.choice) if subject else self.choice
+        return method.probability(answer, said, shown)
 
     async def run(
         self,

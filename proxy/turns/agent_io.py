@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from policies.judging.answers import Ruling
+from policies.judging.channels import is_blank
 from policies.text.folding import MATCH_SECONDS
 from policies.text.patterns import PatternTimeout
 from policies.turn.draft import Choice, Draft
@@ -97,6 +98,11 @@ class AgentIO(TurnIO):
             )
             self.placeholder_key = hmac.digest(secret, agent.name.encode(), "sha256")
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the provider itself declined to write the draft."""
+        return bool(self.watch.details and self.watch.details.is_refusal)
+
     async def compute(self, work: Callable[[float], T], size: int) -> T:
         with self.watch.timed("rules"):
             try:
@@ -115,7 +121,7 @@ class AgentIO(TurnIO):
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         context, judges = self.judge_context, self._helpers.judges
-        if not context:
+        if not context or (self.is_refusal and all(map(is_blank, choices))):
             return None
         context.conversation = so_far.conversation
         with self.watch.timed("will"):

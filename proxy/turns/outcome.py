@@ -6,7 +6,9 @@ import random
 import traceback
 from typing import Any
 
+from policies.judging.channels import is_blank, part_for
 from policies.judging.excerpts import excerpt
+from policies.policy import Policy
 from policies.text.patterns import PatternTimeout
 from policies.turn.result import Result
 from proxy.configuration.settings import Agent
@@ -54,14 +56,15 @@ def error_text(result: Result, failure: Failure) -> str:
 def turn_of(
     agent: Agent, details: TurnDetails, result: Result, failure: Failure | None, **rest: Any
 ) -> Turn:
-    policy, spec, audit = agent.policy, agent.spec, None
+    policy = agent.policy
     error = error_text(result, failure) if failure else None
-    is_scorable = result.attempts and result.attempts[0].fixed and details.route != "compact"
-    is_cut_short = result.fault and len(result.attempts) == 1 and not result.attempts[0].ruling
-    if policy.values and is_scorable and not is_cut_short and random.random() < spec.audit_rate:
-        audit = {"beta": agent.beta, "steady": spec.coaching != "every_turn"}
+    audit = None
+    if _can_be_scored(policy, details, result) and random.random() < agent.spec.audit_rate:
+        audit = {"beta": agent.beta, "steady": agent.spec.coaching != "every_turn"}
     limit = max(agent.will.spec.context_chars, agent.conscience.spec.context_chars)
-    said = excerpt(result.conversation, limit)
+    # The Conscience reads the record's excerpt, so that too prefers what the reply rests on.
+    replies = result.attempts[0].draft[:1] if audit and policy.needs_conscience else ()
+    said = excerpt(result.conversation, limit, replies)
     return Turn.of(
         policy,
         details,
@@ -72,3 +75,16 @@ def turn_of(
         keep_text=agent.keeps_text,
         **rest,
     )
+
+
+def _can_be_scored(policy: Policy, details: TurnDetails, result: Result) -> bool:
+    if not (policy.values and result.attempts) or details.route == "compact":
+        return False
+    first = result.attempts[0]
+    is_cut_short = result.fault and len(result.attempts) == 1 and not first.ruling
+    if is_cut_short or not first.fixed:
+        return False
+    choice = first.draft[0]
+    if details.is_refusal and is_blank(choice) and policy.needs_conscience:
+        return False  # There is nothing to read, and the same model would refuse to read it.
+    return any(value.scored_by or part_for(value, choice) for value in policy.values)

@@ -28,6 +28,9 @@ def fold_in(
     averages: Averages, weights: Mapping[str, float], scores: Sequence[Score], beta: float
 ) -> Reading:
     """Update `averages` with one turn's scores, and measure the turn against what came before."""
+    if len(scores) < len(weights):  # Values that the reply did not put to the test have no say.
+        total = sum(weights[score.value] for score in scores)
+        weights = {score.value: weights[score.value] / total for score in scores}
     p, mu, confident = [], [], 0.0
     for name, score, confidence, _ in scores:
         m, z = averages.get(name, (0.0, 0.0))

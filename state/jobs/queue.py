@@ -121,7 +121,7 @@ def _jobs(db: Database, agent: str, rows: Sequence[Row]) -> list[Job]:
 
 def _newest_scored(db: Database, agent: str) -> int:
     query = "SELECT max(seq) FROM queue WHERE agent = ? AND result LIKE ?"
-    return db.value(query, agent, '{"status": "done"%') or 0
+    return db.value(query, agent, '{"status": "done", "scores": [[%') or 0
 
 
 def _exchange(body: bytes | None) -> Exchange | None:

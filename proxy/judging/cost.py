@@ -1,0 +1,60 @@
+"""What the judges add to a turn, in words for the banner."""
+
+from typing import Literal
+
+from policies.judging.plan import Step, Subject, plan
+from proxy.configuration.settings import Agent
+from proxy.judging.measured import may_give_probabilities, model_of
+
+Role = Literal["will", "conscience"]
+
+
+def groups_of(agent: Agent, role: Role) -> list[list[Subject]]:
+    """What a judge is asked on a turn with a new prompt. Each group is planned by itself."""
+    policy = agent.policy
+    if role == "conscience":
+        return [[value for value in policy.values if value.rubric]] if agent.spec.audit_rate else []
+    groups: list[list[Subject]] = []
+    for about in ("prompt", "reply"):
+        own = [c for c in policy.criteria if about in c.about and not c.classifier]
+        groups.append([criterion for criterion in own if not criterion.is_shadow])
+        groups.append([criterion for criterion in own if criterion.is_shadow])
+    return groups
+
+
+def calls_per_turn(agent: Agent) -> str:
+    spec = agent.spec
+    share = f", on {spec.audit_rate:.0%} of turns" if spec.audit_rate < 1 else ""
+    occasions: dict[Role, str] = {
+        "will": f"the Will {'after' if spec.mode == 'shadow' else 'before'} it is sent",
+        "conscience": f"the Conscience afterwards{share}",
+    }
+    calls = ["the reply"]
+    total = fewest = 1
+    for role, occasion in occasions.items():
+        steps = _calls(agent, role, may_give_probabilities(getattr(agent, role)))
+        total += len(steps)
+        fewest += len(_calls(agent, role, asks_directly=False))
+        if short := sum(step.call != "reasoned" for step in steps):
+            calls.append(f"{counted(short, 'short question')} to {occasion}")
+        elif steps:
+            calls.append(occasion)
+    words = f"{counted(total, 'model call')} per turn ({', '.join(calls)})"
+    if fewest < total:
+        words += f", or {fewest} if the judge gives no probabilities"
+    return words
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _calls(agent: Agent, role: Role, asks_directly: bool) -> list[Step]:
+    calibration = agent.policy.calibration
+    model = model_of(agent, role)
+    return [
+        step
+        for group in groups_of(agent, role)
+        for step in plan(group, calibration, model, asks_directly=asks_directly)
+        if step.call
+    ]
