@@ -116,9 +116,7 @@ def parse_policy(
     document = with_bases(Document(name, text, environment), environment, files)
     spec = document.validate(PolicySpec)
     outline: dict[str, Any] = {
-        "values": [
-            value.model_dump(exclude=None if value.ask else {"ask"}) for value in spec.values
-        ],
+        "values": [_outline_of(value) for value in spec.values],
         "rules": {rule.name: rule.explanation for rule in spec.rules},
         "request_rules": {rule.name: rule.explanation for rule in spec.request_rules},
         "variables": hashlib.sha256(json.dumps(document.variables).encode()).hexdigest(),
@@ -151,6 +149,12 @@ def parse_policy(
         privacy=compiler.privacy(),
         calibration=calibration,
     )
+
+
+def _outline_of(value: Value) -> dict[str, Any]:
+    """Later keys are left out while unused, so that a policy keeps its version."""
+    unused = {"ask"} if not value.ask else set()
+    return value.model_dump(exclude=unused | ({"checks"} - value.model_fields_set))
 
 
 def _calibration(document: Document, reference: str, files: list[Path]) -> "Calibration":

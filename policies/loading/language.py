@@ -225,6 +225,9 @@ class Value(Section):
     scored_by: Annotated[list[str], one_or_many(str)] = Field(
         [], description="Rules, in place of a rubric."
     )
+    checks: Checks = Field(
+        ["content", "reasoning", "tools"], description="A reply with none of these is not scored."
+    )
 
     @model_validator(mode="after")
     def _is_scored_one_way(self) -> Self:
@@ -232,6 +235,8 @@ class Value(Section):
             raise ValueError(f"give {self.name!r} either a rubric or scored_by")
         if self.ask and self.scored_by:
             raise Misplaced("no judge is asked about a value with scored_by; remove one", "ask")
+        if self.scored_by and "checks" in self.model_fields_set:
+            raise Misplaced("a value with scored_by follows its rules; set theirs", "checks")
         return self
 
 

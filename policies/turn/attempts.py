@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from policies.checks.enforcement import TOOL_RULE, Finding, Verdict, enforce, merged
 from policies.checks.predicates import AllOf, Context, applies
+from policies.judging.channels import only
 from policies.policy import Policy
 from policies.text.patterns import PatternTimeout
-from policies.turn.draft import Choice, Draft, Passage
+from policies.turn.draft import Choice, Draft
 from policies.turn.result import Attempt, Result
 from policies.turn.turn_io import Objection, TurnIO
 
@@ -87,14 +88,7 @@ def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) ->
             return None
     except PatternTimeout:
         raise PatternTimeout("will.applies_when") from None
-    content, *others = masked.passages
-    return Choice(
-        (
-            content if "content" in checks else Passage("content", ""),
-            *(passage for passage in others if passage.checked_as in checks),
-        ),
-        masked.calls if "tools" in checks else (),
-    )
+    return only(masked, checks)
 
 
 def objection_to(policy: Policy, result: Result) -> Objection | None:

@@ -86,6 +86,10 @@ class _Enforcing(RequestIO):
         context = replace(so_far.context, timeout=INLINE_SECONDS)
         return await relay.draft(context, self.restore)
 
+    @property
+    def is_refusal(self) -> bool:
+        return bool(self.relay.reply and self.relay.reply.is_refusal)
+
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         if not (self.relay.request.is_a_turn or any(choice.text for choice in choices)):
             return None

@@ -165,7 +165,9 @@ class Alarm:
         scales: Mapping[str, str] = {},
     ) -> None:
         self.align(weights, scales)
-        series = {**scores, MEAN: sum(share * scores[name] for name, share in self.weights.items())}
+        series = dict(scores)
+        if self.weights.keys() <= scores.keys():  # A mean of fewer values would be another series.
+            series[MEAN] = sum(share * scores[name] for name, share in self.weights.items())
         for name, score in series.items():
             watch = self.watches[name]
             watch.test(score, moment, FOR_MEAN if name == MEAN else FOR_VALUE)

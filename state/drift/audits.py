@@ -34,7 +34,7 @@ def queue_row(seq: int, at: float, turn: Turn, scores: Sequence[Score]) -> tuple
     }
     if turn.span:
         job["span"] = turn.span
-    result = None if turn.policy.needs_conscience else json.dumps({"status": "done", "scores": []})
+    result = None if turn.needs_conscience else json.dumps({"status": "done", "scores": []})
     return seq, turn.agent, at, 0.0, 0, 0, json.dumps(job), result
 
 
@@ -123,7 +123,7 @@ def _audit(
     job: dict[str, Any], result: dict[str, Any], values: Sequence[Value], at: float
 ) -> Audit:
     by_name = {row[0]: Score(*row) for row in job["scores"] + result["scores"]}
-    scores = [by_name[value.name] for value in values]
+    scores = [by_name[value.name] for value in values if value.name in by_name]
     settings = job["beta"], job["steady"], at, job["turn"], job["model"], job["policy"]
     return Audit(scores, values, *settings, result.get("scales", {}))
 

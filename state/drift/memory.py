@@ -71,11 +71,13 @@ class Memory:
     def _watch(self, audit: Audit, weights: Mapping[str, float]) -> list[Event]:
         alarm = self.alarm
         before = alarm.episode
-        alarm.align(weights, audit.scales)
-        is_moot = not alarm.has_fallen  # What fell is no longer scored, or not on that scale.
         scores = {score.value: score.score for score in audit.scores}
+        unscored = {name: w.scale for name, w in alarm.watches.items() if name not in scores}
+        scales = {**unscored, **audit.scales}
+        alarm.align(weights, scales)
+        is_moot = not alarm.has_fallen  # What fell is no longer scored, or not on that scale.
         moment = Moment(self.audited, audit.at, audit.turn)
-        alarm.observe(scores, weights, moment, audit.scales)
+        alarm.observe(scores, weights, moment, scales)
         if not alarm.episode:
             ending = "alarm_withdrawn" if is_moot else "recovery"
             return [Event(ending, {"since": before["since"]})] if before else []

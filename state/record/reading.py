@@ -13,6 +13,7 @@ from state.jobs.queue import EXPLANATION
 from state.record import upgrade
 from state.record.names import UNNAMED
 from state.record.records import (
+    AttemptFacts,
     AttemptRecord,
     AuditRecord,
     DraftRecord,
@@ -108,7 +109,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "request_rules": _rules(
             facts["request_rules"], outline.get("request_rules", {}), words.get("request_rules", {})
         ),
-        "will": _will(facts["will"], words.get("will")),
+        "will": _will(facts["will"], words.get("will"), facts["attempts"]),
         "attempts": _attempts(facts, words, exchange, outline.get("rules", {})),
         "audit": audit and cast(AuditRecord, unscored | json.loads(audit) | {"reasons": reasons}),
         "audit_pending": queued is not None,
@@ -151,8 +152,17 @@ def _rules(
     ]
 
 
-def _will(decision: str | None, reason: str | None) -> WillRecord | None:
-    return {"decision": decision, "reason": reason} if decision else None
+def _will(
+    decision: str | None, reason: str | None, attempts: Sequence[AttemptFacts]
+) -> WillRecord | None:
+    """The last ruling on any of `attempts`."""
+    if not decision:
+        return None
+    will: WillRecord = {"decision": decision, "reason": reason}
+    for attempt in attempts:
+        if "omitted_chars" in attempt:
+            will["omitted_chars"] = attempt["omitted_chars"]
+    return will
 
 
 def _attempts(
@@ -173,7 +183,7 @@ def _attempts(
                 explanations,
                 spans[n] if n < len(spans) else {},
             ),
-            "will": _will(attempt["will"], reasons[n]),
+            "will": _will(attempt["will"], reasons[n], [attempt]),
             "decision": attempt["decision"],
         }
         for n, attempt in enumerate(stored)

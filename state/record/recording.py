@@ -62,7 +62,7 @@ def record(
         broken = {finding.rule for finding in turn.all_findings if finding.status == "violation"}
         broken |= {WILL_RULE} if sealed.counts.get("vetoes") else set()
         violations += [(rule, turn.agent, turn.decision, seq) for rule in broken]
-        if sealed.words and (turn.keep_text or (turn.audit and turn.policy.needs_conscience)):
+        if sealed.words and (turn.keep_text or (turn.audit and turn.needs_conscience)):
             words.append((seq, turn, sealed.salt, sealed.words))
         if turn.audit:
             scores = rule_scores(turn.policy.values, enforced_breaks(turn.findings))
@@ -80,9 +80,7 @@ def record(
     db.insert(audits.QUEUE, queued)
     audits.save_threads(db, threads)
     chain.write_link(db, "head", link)
-    for agent in {
-        s.turn.agent for s in batch if s.turn.audit and not s.turn.policy.needs_conscience
-    }:
+    for agent in {s.turn.agent for s in batch if s.turn.audit and not s.turn.needs_conscience}:
         audits.fold_ready(db, agent, tally, at)
     rulings = [(s.turn.agent, s.turn.ruling.decision != "error") for s in batch if s.turn.ruling]
     incidents.track_judge(db, "will", rulings, at)

@@ -18,6 +18,7 @@ class AttemptFacts(TypedDict):
     decision: Decision
     will: str | None
     rules: NotRequired[list[StoredFinding]]  # The first draft's are the turn's own.
+    omitted_chars: NotRequired[int]  # From format 3 on, if the Will was asked.
 
 
 class Facts(TypedDict):
@@ -67,6 +68,7 @@ class RuleRecord(TypedDict):
 class WillRecord(TypedDict):
     decision: str
     reason: str | None
+    omitted_chars: NotRequired[int]  # of the conversation, which the Will was not shown
 
 
 class CallRecord(TypedDict):

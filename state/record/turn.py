@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from policies.checks.enforcement import Finding
 from policies.judging.answers import Ruling
+from policies.judging.channels import values_to_judge
 from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.text import strict_json
@@ -163,6 +164,13 @@ class Turn:
         return user, self.origin.conversation_digest, name_digest(self.origin.trace)
 
     @property
+    def needs_conscience(self) -> bool:
+        """Whether its audit needs a judge. A value's `checks` may find nothing in the draft."""
+        if not self.draft:
+            return self.policy.needs_conscience
+        return bool(values_to_judge(self.policy.values, self.draft[0]))
+
+    @property
     def all_findings(self) -> list[Finding]:
         later = (finding for attempt in self.attempts[1:] for finding in attempt.findings)
         return [*self.request_findings, *self.findings, *later]
@@ -172,6 +180,9 @@ class Turn:
             {"decision": a.decision, "will": a.ruling.decision if a.ruling else None}
             for a in self.attempts
         ]
+        for own, attempt in zip(attempts, self.attempts, strict=True):
+            if attempt.ruling:
+                own["omitted_chars"] = attempt.ruling.omitted_chars
         for own, attempt in zip(attempts[1:], self.attempts[1:], strict=True):
             own["rules"] = [finding[:3] for finding in attempt.findings]
         facts: Facts = {
