@@ -151,7 +151,9 @@ class Auditor:
         if outcome.status == "failed":
             log.warning("An audit of %s is given up. %s", agent.name, outcome.reason)
         if self._tracing and job.span and outcome.status != "retry":
-            self._tracing.audit(agent.name, job.span, began, outcome.scores, outcome.status)
+            self._tracing.audit(
+                agent.name, job.span, began, outcome.scores, outcome.status, context
+            )
         del self._running[job.seq]
         self._finished.append(outcome)
         self.wake()

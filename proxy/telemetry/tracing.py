@@ -7,6 +7,7 @@ import asyncio
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -16,16 +17,37 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from policies.judging.answers import Score
+from proxy.configuration.settings import Route
+from proxy.judging.calls import JudgeContext
+from proxy.telemetry.provider_names import well_known_name
+from proxy.wire.reply import Reply
 from state.record.turn import Turn, TurnDetails
 
 _W3C = TraceContextTextMapPropagator()
 _FLUSH_SECONDS = 2
 
 
+class _Evaluated(NamedTuple):
+    """What an audit is about. It waits with the audit, as these words joined by spaces."""
+
+    turn: str  # the traceparent of the turn's span
+    call: str = ""  # and of the call that gave the first draft
+    response_id: str = ""
+
+
 def _headers_of(span: trace.Span) -> dict[str, str]:
     headers: dict[str, str] = {}
     _W3C.inject(headers, trace.set_span_in_context(span))
     return headers
+
+
+def _model_attributes(route: Route, asked_model: str) -> dict[str, str]:
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": well_known_name(route.provider),
+        "gen_ai.request.model": route.model_for(asked_model),
+        "spiritlevel.provider": route.provider.name,
+    }
 
 
 class Tracing:
@@ -42,21 +64,39 @@ class Tracing:
         return TurnTrace(self._tracer, details, headers)
 
     def audit(
-        self, agent: str, turn: str, began: int, scores: Sequence[Score], status: str
+        self,
+        agent: str,
+        turn: str,
+        began: int,
+        scores: Sequence[Score],
+        status: str,
+        context: JudgeContext | None = None,
     ) -> None:
-        """`turn` is the traceparent of the turn's span."""
-        linked = trace.get_current_span(_W3C.extract({"traceparent": turn})).get_span_context()
+        """`turn` is the `span` of the turn's details, and `context` is the Conscience's."""
+        evaluated = _Evaluated(*turn.split())
+        in_turn = _W3C.extract({"traceparent": evaluated.turn})
+        linked = trace.get_current_span(in_turn).get_span_context()
         if not linked.trace_flags.sampled:
             return
-        attributes = {"spiritlevel.agent": agent, "spiritlevel.audit.status": status}
         span = self._tracer.start_span(
-            "audit", links=[trace.Link(linked)], attributes=attributes, start_time=began
+            "audit",
+            _W3C.extract({"traceparent": evaluated.call or evaluated.turn}),
+            links=[trace.Link(linked)],
+            attributes={"spiritlevel.agent": agent, "spiritlevel.audit.status": status},
+            start_time=began,
         )
+        if context and context.asked:
+            span.set_attributes(_model_attributes(context.asked, context.model))
+            span.set_attribute("gen_ai.usage.input_tokens", context.tokens[0])
+            span.set_attribute("gen_ai.usage.output_tokens", context.tokens[1])
         for score in scores:
-            named = {"gen_ai.evaluation.name": score.value}
-            span.add_event(
-                "gen_ai.evaluation.result", {**named, "gen_ai.evaluation.score.value": score.score}
-            )
+            result: dict[str, str | float] = {
+                "gen_ai.evaluation.name": score.value,
+                "gen_ai.evaluation.score.value": score.score,
+            }
+            if evaluated.response_id:
+                result["gen_ai.response.id"] = evaluated.response_id
+            span.add_event("gen_ai.evaluation.result", result)
         span.end()
 
     async def close(self) -> None:
@@ -69,23 +109,44 @@ class TurnTrace:
     def __init__(
         self, tracer: trace.Tracer, details: TurnDetails, headers: Mapping[str, str]
     ) -> None:
-        self._tracer, self._details = tracer, details
-        self._span = self._stage = tracer.start_span(
+        self._tracer = tracer
+        self._details = details
+        self._span = tracer.start_span(
             f"turn {details.agent}", _W3C.extract(headers), trace.SpanKind.SERVER
         )
-        details.span = _headers_of(self._span).get("traceparent")
+        self._stages: dict[str, trace.Span] = {}  # the newest span of each
+        self._evaluated = _Evaluated(_headers_of(self._span).get("traceparent", ""))
+        details.span = self._evaluated.turn or None
 
     def headers(self) -> dict[str, str]:
         """They put the provider's own spans under the stage that calls it."""
-        return _headers_of(self._stage)
+        return _headers_of(self._stages.get("provider", self._span))
+
+    def note_provider(self, route: Route, asked_model: str) -> None:
+        """Within the provider's stage, at each attempt. The last one names the span."""
+        span = self._stages["provider"]
+        span.update_name(f"chat {route.model_for(asked_model)}")
+        span.set_attributes(_model_attributes(route, asked_model))
+
+    def note_reply(self, reply: Reply) -> None:
+        span = self._stages["provider"]
+        if reply.response_id:
+            span.set_attribute("gen_ai.response.id", reply.response_id)
+        if reply.served_model:
+            span.set_attribute("gen_ai.response.model", reply.served_model)
+
+    def note_judge(self, stage: str, context: JudgeContext) -> None:
+        """Within that stage, once the judge has been asked."""
+        if context.asked:
+            self._stages[stage].set_attributes(_model_attributes(context.asked, context.model))
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        details, is_call = self._details, name in ("provider", "will")
+        details = self._details
+        is_call = name in ("provider", "will")
         kind = trace.SpanKind.CLIENT if is_call else trace.SpanKind.INTERNAL
-        span = self._stage = self._tracer.start_span(
-            name, trace.set_span_in_context(self._span), kind
-        )
+        span = self._tracer.start_span(name, trace.set_span_in_context(self._span), kind)
+        self._stages[name] = span
         before = details.usage if name == "provider" else details.will_tokens
         try:
             yield
@@ -99,15 +160,16 @@ class TurnTrace:
                 span.set_attribute("gen_ai.usage.input_tokens", after[0] - before[0])
                 span.set_attribute("gen_ai.usage.output_tokens", after[1] - before[1])
             if name == "provider":
-                model = details.model or details.asked_model
-                span.update_name(f"chat {model}")
-                span.set_attributes(
-                    {"gen_ai.operation.name": "chat", "gen_ai.request.model": model}
-                )
-                span.set_attributes(
-                    {"gen_ai.provider.name": details.provider, **self._conversation()}
-                )
+                span.set_attributes(self._conversation())
+                self._note_first_call(span)
             span.end()
+
+    def _note_first_call(self, span: trace.Span) -> None:
+        """An audit scores the first draft, and no redraft."""
+        if self._evaluated.turn and not self._evaluated.call:
+            call = _headers_of(span)["traceparent"]
+            self._evaluated = _Evaluated(self._evaluated.turn, call, self._details.response_id)
+            self._details.span = " ".join(self._evaluated)
 
     def _conversation(self) -> dict[str, str]:
         name = self._details.origin.conversation

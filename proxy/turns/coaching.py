@@ -27,8 +27,9 @@ async def coaching_for(
     store: Store, agent: Agent, request: Request, headers: Mapping[str, str]
 ) -> Coaching:
     signed = thread_keys(request, request.signed_thinking()[:_SIGNATURES])
-    # A provider checks signed thinking even when it only counts tokens.
-    if not (signed or (request.is_a_turn and is_coached(agent))):
+    # A provider checks that these come with their own note, even when it only counts tokens.
+    is_bound = bool(signed) or request.keeps_first_note
+    if not (is_bound or (request.is_a_turn and is_coached(agent))):
         return Coaching()
     loop = thread_keys(request, request.continues())
     followed = thread_keys(request, [name] if (name := request.follows()) else [])
@@ -50,9 +51,9 @@ async def coaching_for(
         conversation = previous.conversation if previous else _digest(request.opening())
 
     share = agent.spec.holdout
-    if signed:
-        # It is bound to all that came before it. Before thinking that we never saw, no note came.
-        coaching = first_known(signed) or Coaching()
+    if is_bound:
+        # A reply that we never saw came after no note.
+        coaching = first_known(followed + signed) or Coaching()
         is_left_out = coaching.note is None
     else:
         coaching = first_known(loop) or Coaching(note, advising=advising)
@@ -66,7 +67,7 @@ async def coaching_for(
     if signed:
         # A model may think unasked. The reminder that its thinking followed then stays in place.
         return _with_reminder(own, coaching.reminded_at)
-    if not agent.spec.remind_after:
+    if not (agent.spec.remind_after and is_coached(agent)):
         return own
     own = replace(own, length=_length_of(request, previous))
     if own.length < agent.spec.remind_after or request.may_sign_thinking:

@@ -1,56 +1,58 @@
-"""An agent's quota. It is read from the record, so it holds across workers and costs no write."""
+"""An agent's quota. It is read from the database, so it holds across workers and restarts."""
 
 import asyncio
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from proxy.configuration.config import QuotaSpec
 from proxy.http.errors import Failure
-from state.db.database import StoreError
+from proxy.wire.openai_chat.embeddings import EmbeddingUsage
+from state.db.database import Database, StoreError
+from state.jobs import unrecorded
+from state.jobs.unrecorded import DAY, MINUTE, Spending
 from state.record.turn import TurnDetails
 from state.reports import trends
 from state.store import Store
 
 FRESH_SECONDS = 1.0
-_DAY = 86400
 
 
 @dataclass(slots=True)
-class _Spending:
+class _Meter:
+    """One agent's spending, as this worker knows it."""
+
     read_at: float = 0.0
-    requests: int = 0
-    oldest: float = 0.0  # of those requests
-    tokens: int = 0
+    stored: Spending = field(default_factory=lambda: Spending(0, 0.0, 0))
     in_flight: int = 0
-    unread: list[int] = field(default_factory=list)  # the tokens of each turn since the reading
+    unread: list[int] = field(default_factory=list)  # the tokens of each request since the reading
     reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Quotas:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._agents: dict[str, _Spending] = {}
+        self._agents: dict[str, _Meter] = {}
 
     async def require_room(self, agent: str, quota: QuotaSpec) -> None:
         """Follow it with `counting`, with no wait between the two."""
-        own = self._agents.setdefault(agent, _Spending())
+        own = self._agents.setdefault(agent, _Meter())
         async with own.reading:
-            if (now := time.time()) - own.read_at > FRESH_SECONDS:
+            now = time.time()
+            if now - own.read_at > FRESH_SECONDS and not self._store.fault:
                 seen = len(own.unread)
                 # A shadow agent answers while the database is away, on what it read last.
                 with suppress(StoreError):
-                    if not self._store.fault:
-                        reading = await self._store.read(lambda db: trends.spending(db, agent, now))
-                        own.requests, own.oldest, own.tokens = reading
-                        own.read_at, own.unread = now, own.unread[seen:]
-        if quota.tokens_per_day and own.tokens + sum(own.unread) >= quota.tokens_per_day:
-            raise _exceeded(f"{quota.tokens_per_day:,} tokens a day", _DAY - now % _DAY)
+                    own.stored = await self._store.read(lambda db: _stored(db, agent, now))
+                    own.read_at = now
+                    del own.unread[:seen]
+        if quota.tokens_per_day and own.stored.tokens + sum(own.unread) >= quota.tokens_per_day:
+            raise _exceeded(f"{quota.tokens_per_day:,} tokens a day", DAY - now % DAY)
         most = quota.requests_per_minute
-        if most and own.requests + len(own.unread) + own.in_flight >= most:
-            raise _exceeded(f"{most:,} requests a minute", own.oldest + 60 - now)
+        if most and own.stored.requests + len(own.unread) + own.in_flight >= most:
+            raise _exceeded(f"{most:,} requests a minute", own.stored.oldest + MINUTE - now)
 
     @contextmanager
     def counting(self, details: TurnDetails) -> Iterator[None]:
@@ -61,6 +63,43 @@ class Quotas:
         finally:
             own.in_flight -= 1
             own.unread.append(sum(details.usage))
+
+    @asynccontextmanager
+    async def embedding(
+        self, agent: str, quota: QuotaSpec, size: int
+    ) -> AsyncIterator[EmbeddingUsage]:
+        """Admit and count a request of `size` bytes. Give its reply to what this yields."""
+        await self.require_room(agent, quota)
+        own = self._agents[agent]
+        usage = EmbeddingUsage(size)
+        own.in_flight += 1
+        try:
+            yield usage
+        finally:
+            try:
+                await self._store_embedding(agent, usage.tokens)
+            finally:
+                own.in_flight -= 1
+                own.unread.append(usage.tokens)
+
+    async def _store_embedding(self, agent: str, tokens: int) -> None:
+        """Embeddings are served while the database is away, since they need no record."""
+        if self._store.fault:
+            return
+        with suppress(StoreError):
+            await self._store.write(
+                lambda db: unrecorded.add_embedding(db, agent, tokens, time.time())
+            )
+
+
+def _stored(db: Database, agent: str, now: float) -> Spending:
+    recorded = Spending(*trends.spending(db, agent, now))
+    rest = unrecorded.spending(db, agent, now)
+    return Spending(
+        recorded.requests + rest.requests,
+        min(recorded.oldest, rest.oldest),
+        recorded.tokens + rest.tokens,
+    )
 
 
 def _exceeded(what: str, seconds: float) -> Failure:

@@ -24,8 +24,8 @@ from proxy.turns.outcome import as_failure, failure_of, turn_of
 from proxy.turns.relay import Relay
 from proxy.wire.failures import without_secrets
 from proxy.wire.frames import Frame
-from state.db.database import StoreError
-from state.jobs import inbox
+from state.db.database import Database, StoreError
+from state.jobs import inbox, unrecorded
 from state.jobs.inbox import Waiting
 from state.record import history
 from state.record.turn import Turn
@@ -118,9 +118,17 @@ class Shadow:
         if not awaits_will(result):
             await finish(result, is_in_inbox=False)
             return is_kept.set_result(None)
-        body, is_in_inbox = inbox.pack(Waiting(details, result, policy.version)), True
+        body = inbox.pack(Waiting(details, result, policy.version))
+
+        def keep(db: Database) -> None:
+            now = time.time()
+            inbox.put(db, details, body, now)
+            if relay.agent.spec.quota:
+                unrecorded.add_turn(db, details.id, details.agent, sum(details.usage), now)
+
+        is_in_inbox = True
         try:
-            await self._store.write(lambda db: inbox.put(db, details, body, time.time()))
+            await self._store.write(keep)
         except StoreError:
             is_in_inbox = False
         is_kept.set_result(None)

@@ -1,5 +1,6 @@
 """A provider's own error, less any model text, key or note in it."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +16,9 @@ _MODEL_TEXT = frozenset(["failed_generation", "choices", "output", "output_text"
 
 def without_secrets(body: bytes, secrets: Sequence[str]) -> bytes:
     for secret in secrets:
-        body = body.replace(secret.encode(), WITHHELD.encode())
+        in_json = [json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False)]
+        for spelling in (secret, *in_json):
+            body = body.replace(spelling.encode(errors="replace"), WITHHELD.encode())
     return body
 
 

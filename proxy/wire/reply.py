@@ -83,6 +83,14 @@ def text_in(node: dict[str, Any], key: str) -> str:
     return value or ""
 
 
+def _is_count(value: Any) -> bool:
+    return isinstance(value, int) and 0 <= value < _MAX_TOKENS
+
+
+def tokens_in(usage: dict[str, Any], keys: Sequence[str]) -> int:
+    return sum(usage[key] for key in keys if _is_count(usage.get(key)))
+
+
 def drop(frame: Frame, path: Path) -> None:
     if not path:
         frame.drop_labels()
@@ -164,13 +172,12 @@ class Reply(ABC):
         )
 
     def _note_usage(self, usage: Any, read: Sequence[str], written: str) -> None:
-        if isinstance(usage, dict):
-            counts = [
-                n for key in read if isinstance(n := usage.get(key), int) and 0 < n < _MAX_TOKENS
-            ]
-            out = usage.get(written)
-            if counts and isinstance(out, int) and 0 <= out < _MAX_TOKENS:
-                self.usage = sum(counts), out
+        if not (isinstance(usage, dict) and (tokens_read := tokens_in(usage, read))):
+            return
+        # Some providers count reasoning only in the total.
+        rest = tokens_in(usage, ["total_tokens"]) - tokens_read
+        if _is_count(usage.get(written)) or rest > 0:
+            self.usage = tokens_read, max(tokens_in(usage, [written]), rest)
 
     def sent_text(self) -> str:
         """What has left early of the first choice's content."""

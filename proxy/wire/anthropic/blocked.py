@@ -34,8 +34,9 @@ def events(sent: Sequence[Json], whole: Json) -> Iterator[Json]:
     }
     if "message_start" not in kinds:
         yield {"type": "message_start", "message": whole | dict.fromkeys(ending) | {"content": []}}
-    index = kinds.count("content_block_start")
-    if index > kinds.count("content_block_stop"):
+    begun = kinds.count("content_block_start")
+    index = begun - sum(bool(event.get("incomplete")) for event in sent)  # Those left their place.
+    if begun > kinds.count("content_block_stop"):
         yield {"type": "content_block_stop", "index": index - 1}
     for block in whole["content"]:
         delta = {"type": "text_delta", "text": block["text"]}

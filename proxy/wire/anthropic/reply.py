@@ -6,15 +6,17 @@ from typing import Any, Literal
 from policies.text import strict_json
 from policies.turn.draft import ToolCall
 from proxy.http.errors import ProviderError, unreadable
-from proxy.wire.anthropic import blocked
+from proxy.wire import names
+from proxy.wire.anthropic import blocked, threads
 from proxy.wire.frames import Frame, Path
-from proxy.wire.reply import ChoiceFields, Reply, objects, strings, text_in
+from proxy.wire.reply import ChoiceFields, Reply, objects, strings, text_in, tokens_in
 from proxy.wire.text_fields import Boundary, Fragment, Part, TextField, fragment_of
 
 Json = dict[str, Any]
 
 _PLAIN_MESSAGE = frozenset("id type role model content usage stop_reason stop_sequence".split())
 _CUT_OFF_ENDINGS = ("max_tokens", "model_context_window_exceeded")
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _DELTAS = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 
 
@@ -30,14 +32,34 @@ def _hosted_name(kind: str, name: str) -> str:
     return "code_execution" if name.endswith("_code_execution") else name
 
 
+def _is_json(text: str) -> bool:
+    try:
+        strict_json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
 class MessagesReply(Reply):
+    """A block is known by its number among all that began, since an `index` can be used again."""
+
     may_overtake = False
 
-    def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
+    def __init__(
+        self,
+        is_stream: bool,
+        note: str | None,
+        json_mode: bool = False,
+        is_threaded: bool = False,
+        is_redraft: bool = False,
+    ) -> None:
         super().__init__(is_stream, note, json_mode)
+        self._is_threaded = is_threaded
+        self._is_redraft = is_redraft
         self._own = self._fields_of(0)
         self._head["usage"] = {}
-        self._kinds: dict[int, str] = {}
+        self._begun = 0
+        self._numbers: dict[int, int] = {}  # of the block at each index
         self._calls: dict[int, tuple[str, Literal["function", "hosted"], str]] = {}
         self._signatures: dict[int, str] = {}
         self._is_over = False
@@ -63,14 +85,19 @@ class MessagesReply(Reply):
         if kind.startswith("content_block_"):
             # Clients go by a block's place in their list, so an index must mean the same to all.
             is_new = kind == "content_block_start"
-            if not isinstance(index, int) or is_new == (index in self._kinds):
+            if not isinstance(index, int) or is_new == (index in self._numbers):
                 raise unreadable("a content block is missing, or begins twice")
             if kind == "content_block_stop":
-                self._stop(frame, index)
+                self._stop(frame, self._numbers[index])
+                if event.get("incomplete"):
+                    self._leave_out(index)
             else:
                 known = "content_block" if is_new else "delta"
                 [body] = objects([event.get(known)], f"`{known}`")
-                (self._block if is_new else self._delta)(frame, (known,), index, body)
+                if is_new:
+                    self._block(frame, (known,), self._begin(index), body)
+                else:
+                    self._delta(frame, (known,), self._numbers[index], body)
         elif kind in ("message_start", "message_delta"):
             known = "message" if kind == "message_start" else "delta"
             self._message(frame, (known,), objects([event.get(known) or {}], f"`{known}`")[0])
@@ -79,23 +106,49 @@ class MessagesReply(Reply):
         self._is_over |= kind == "message_stop"
         self._extras(self._shared, frame, (), event, {"type", "index", "usage", known})
 
+    def _begin(self, index: int) -> int:
+        self._numbers[index] = self._begun
+        self._begun += 1
+        return self._numbers[index]
+
+    def _leave_out(self, index: int) -> None:
+        """The client drops the block, and the next takes its index. Its text is still checked."""
+        number = self._numbers.pop(index)
+        # A careless client could run a call whose input is whole, so that one is still gated.
+        if number in self._calls and not _is_json(self._arguments(number).text):
+            del self._calls[number]
+
     def _message(self, frame: Frame, path: Path, message: Json) -> None:
         self._head |= {key: message[key] for key in ("id", "model") if key in message}
+        if self._is_threaded and "id" in message:
+            frame.waits = True  # The ID that the caller gets depends on the verdict.
+            if self._is_redraft:
+                frame.set((*path, "id"), threads.own_id(message["id"]))
         self._count(message.get("usage"))
         if ending := message.get("stop_reason"):
             self.is_cut_off = ending in _CUT_OFF_ENDINGS
             self.is_refusal = ending == "refusal"
         for block in objects(message.get("content"), "`content`"):
-            index = len(self._kinds)
-            self._block(frame, (*path, "content", index), index, block)
+            index = len(self._numbers)
+            self._block(frame, (*path, "content", index), self._begin(index), block)
             frame.waits = True
         self._extras(self._shared, frame, path, message, _PLAIN_MESSAGE)
 
     def _count(self, usage: Any) -> None:
-        if isinstance(usage, dict):
-            self._head["usage"] |= {key: value for key, value in usage.items() if value is not None}
-            read = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-            self._note_usage(self._head["usage"], read, "output_tokens")
+        if not isinstance(usage, dict):
+            return
+        known = self._head["usage"]
+        known |= {key: value for key, value in usage.items() if value is not None}
+        self._note_usage(known, _INPUT_COUNTS, "output_tokens")
+        if not (self.usage and isinstance(known.get("iterations"), list)):
+            return
+        read, written = self.usage
+        for step in known["iterations"]:
+            # The totals leave out what it cost to sum up the history.
+            if isinstance(step, dict) and step.get("type") == "compaction":
+                read += tokens_in(step, _INPUT_COUNTS)
+                written += tokens_in(step, ["output_tokens"])
+        self.usage = read, written
 
     def _extras(
         self, fields: ChoiceFields, frame: Frame, path: Path, node: Json, known: Collection[str]
@@ -106,27 +159,29 @@ class MessagesReply(Reply):
                     fields, frame, (*path, key), value, "drop" if fields is self._shared else "keep"
                 )
 
-    def _block(self, frame: Frame, path: Path, index: int, block: Json) -> None:
-        self._kinds[index] = kind = text_in(block, "type")
+    def _block(self, frame: Frame, path: Path, number: int, block: Json) -> None:
+        kind = text_in(block, "type")
         if signature := signature_of(block):
-            self._signatures[index] = signature
+            self._signatures[number] = signature
         if kind in ("text", "thinking"):
-            self._text(kind, index, Fragment(frame, (*path, kind), text_in(block, kind)))
-            self._cites(frame, (*path, "citations"), index, block.get("citations"))
+            self._text(kind, number, Fragment(frame, (*path, kind), text_in(block, kind)))
+            self._cites(frame, (*path, "citations"), number, block.get("citations"))
             self._extras(self._own, frame, path, block, {kind, "citations"})
         elif kind.endswith("tool_use"):
             name, call_id = text_in(block, "name"), str(block.get("id") or "")
             is_own = kind == "tool_use"
-            self._calls[index] = (
+            self._calls[number] = (
                 (name, "function", call_id)
                 if is_own
                 else (_hosted_name(kind, name), "hosted", call_id)
             )
             self._stands(self._own, Fragment(frame, (*path, "name"), name), "tools")
-            part, frame.waits = self._arguments(index).part(), True
+            part, frame.waits = self._arguments(number).part(), True
             if block.get("input"):
                 part.wholes.append(fragment_of(frame, (*path, "input"), block["input"]))
             self._extras(self._own, frame, path, block, {"name", "input"})
+        elif kind == "fallback":
+            self._hand_over(frame, path, block)
         elif kind != "redacted_thinking":
             # What a hosted tool found, or a block of a later version.
             for place, text in strings(block, path):
@@ -134,42 +189,50 @@ class MessagesReply(Reply):
                     self._own, Fragment(frame, place, text), "tools" if "tool" in kind else "other"
                 )
 
-    def _delta(self, frame: Frame, path: Path, index: int, delta: Json) -> None:
+    def _hand_over(self, frame: Frame, path: Path, block: Json) -> None:
+        """Another model takes over. As in the reply's head, a model's name is no one's words."""
+        for place, text in strings(block, path):
+            if not (place[-1] == "model" and names.model_name(text)):
+                self._stands(self._own, Fragment(frame, place, text), "other")
+            elif place[-2] == "to":
+                self._head["model"] = text
+
+    def _delta(self, frame: Frame, path: Path, number: int, delta: Json) -> None:
         key = _DELTAS.get(text_in(delta, "type"), "")
         fragment = Fragment(frame, (*path, key), text_in(delta, key))
         if key == "partial_json":
-            self._holds(self._arguments(index), fragment)
+            self._holds(self._arguments(number), fragment)
         elif key:
-            self._text(key, index, fragment)
+            self._text(key, number, fragment)
         elif signature := delta.get("signature"):
-            self._signatures[index] = str(signature)
-        self._cites(frame, (*path, "citation"), index, delta.get("citation"))
+            self._signatures[number] = str(signature)
+        self._cites(frame, (*path, "citation"), number, delta.get("citation"))
         self._extras(self._own, frame, path, delta, {key, "citation"})
 
-    def _text(self, kind: str, index: int, fragment: Fragment) -> None:
+    def _text(self, kind: str, number: int, fragment: Fragment) -> None:
         if kind == "text":
-            self._flows(self._own.content, (index,), fragment)
+            self._flows(self._own.content, (number,), fragment)
             return
         # Thinking leaves whole or not at all: a client could not send half of it back.
-        text_field = self._own.other(("thinking", index), "reasoning")
+        text_field = self._own.other(("thinking", number), "reasoning")
         text_field.part().pieces.append(fragment)
         self.arrivals.append(("seals", text_field, text_field.part(), fragment))
 
-    def _stop(self, frame: Frame, index: int) -> None:
-        if thinking := self._own.others.get(("thinking", index)):
+    def _stop(self, frame: Frame, number: int) -> None:
+        if thinking := self._own.others.get(("thinking", number)):
             thinking.part().is_closed = True
-        if part := self._own.content.parts.get((index,)):
+        if part := self._own.content.parts.get((number,)):
             self.arrivals.append(
                 ("closes", self._own.content, part, Boundary(frame, (), part.text))
             )
 
-    def _cites(self, frame: Frame, path: Path, index: int, citations: Any) -> None:
+    def _cites(self, frame: Frame, path: Path, number: int, citations: Any) -> None:
         for place, text in strings(citations, path):
             if place[-1] != "encrypted_index":
                 self._stands(self._own, Fragment(frame, place, text), "other")
 
-    def _arguments(self, index: int) -> TextField:
-        return self._own.other(("arguments", index), "tools", "keep")
+    def _arguments(self, number: int) -> TextField:
+        return self._own.other(("arguments", number), "tools", "keep")
 
     def calls(self, index: int) -> list[ToolCall]:
         return [
@@ -184,10 +247,13 @@ class MessagesReply(Reply):
                 text_field.handling = "keep"
 
     def thread_names(self) -> list[str]:
-        calls = [
+        found = [
             f"call:{call_id}" for _, kind, call_id in self._calls.values() if kind == "function"
         ]
-        return calls + [f"thinking:{signature}" for signature in self._signatures.values()]
+        found += [f"thinking:{signature}" for signature in self._signatures.values()]
+        if self._is_threaded:
+            found.append(f"response:{self._head.get('id')}")
+        return found
 
     def text_frame(self, text_field: TextField, part: Part, text: str) -> Frame:
         index = part.pieces[-1].frame.peek()["index"]
@@ -198,6 +264,8 @@ class MessagesReply(Reply):
 
     def _blocked(self, frames: list[Frame], messages: Mapping[int, str]) -> list[Frame]:
         whole = blocked.refused(self._head, messages[0], self._json_mode)
+        if self._is_threaded:
+            whole["id"] = threads.own_id(whole["id"])
         if not self.is_stream:
             return [Frame(strict_json.dumps(whole), False)]
         sent = [event for frame in self.frames[: self.left] if (event := frame.peek())]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from policies.text import strict_json
-from policies.turn.draft import ToolCall
+from policies.turn.draft import Choice, ToolCall
 from policies.turn.messages import Slot, role_of, text_slots
 from proxy.http.errors import Failure
-from proxy.wire.anthropic import blocked
+from proxy.wire.anthropic import blocked, threads
 from proxy.wire.anthropic.reply import MessagesReply, signature_of
 from proxy.wire.frames import Frame
 from proxy.wire.reply import Reply
@@ -26,13 +26,20 @@ _ERROR_TYPES = {
 def error_in_anthropic_shape(failure: Failure) -> dict[str, Any]:
     other = "api_error" if failure.status >= 500 else "invalid_request_error"
     error = {"type": _ERROR_TYPES.get(failure.status, other), "message": str(failure)}
-    return {"type": "error", "error": error | {"code": failure.code}}
+    body: dict[str, Any] = {"type": "error", "error": error | {"code": failure.code}}
+    if failure.code == threads.NOT_FOUND:  # The SDK recovers from it by itself.
+        body["error"]["details"] = {"error_code": failure.code}
+    return body
 
 
 class MessagesRequest(Request):
-    name, path = "messages", "/messages"
+    name = "messages"
+    path = "/messages"
+    _is_redraft = False
+    _last_reply: Reply | None = None
 
     def _read(self) -> None:
+        threads.require_continuable(self._previous)
         if self.body.get("system"):
             self._add("system", text_slots(self.body, "system"))
         for message in self._listed_messages():
@@ -48,6 +55,19 @@ class MessagesRequest(Request):
             for result in results:
                 slots = text_slots(result, "content") + _document_slots(_blocks(result))
                 self._add("tool", slots, call_id=str(result.get("tool_use_id") or ""))
+
+    def _listed_messages(self) -> list[dict[str, Any]]:
+        if self._previous and self.body.get("messages") == []:
+            return []  # It resumes a turn that the provider paused.
+        return super()._listed_messages()
+
+    @property
+    def _is_threaded(self) -> bool:
+        return bool(self.body.get("thread"))
+
+    @property
+    def _previous(self) -> str | None:
+        return threads.previous_in(self.body)
 
     @property
     def json_mode(self) -> bool:
@@ -65,7 +85,9 @@ class MessagesRequest(Request):
     def _all_blocks(self) -> Iterator[dict[str, Any]]:
         yield from _blocks(self.body, "system")
         for message in self.body["messages"]:
-            yield from _blocks(message)
+            for block in _blocks(message):
+                yield block
+                yield from _blocks(block, "tool_changes")  # of the messages that it sums up
 
     def tool_definitions(self) -> list[Any]:
         tools = list(self.body.get("tools") or ())
@@ -89,7 +111,7 @@ class MessagesRequest(Request):
 
     @property
     def provider_keeps_history(self) -> bool:
-        if self.body.get("thread"):
+        if self._previous:
             return True
         return any(block.get("type") == "compaction" for block in self._all_blocks())
 
@@ -101,6 +123,13 @@ class MessagesRequest(Request):
             if block.get("type") == "tool_result"
         ][:1]
 
+    def follows(self) -> str | None:
+        return f"response:{self._previous}" if self._previous else None
+
+    @property
+    def keeps_first_note(self) -> bool:
+        return bool(self._previous)
+
     def signed_thinking(self) -> list[str]:
         blocks = (
             block for message in reversed(self.body["messages"]) for block in _blocks(message)
@@ -109,6 +138,8 @@ class MessagesRequest(Request):
 
     def _add_note(self, note: str) -> None:
         system = self.body.get("system")
+        if self._previous and system is None:
+            return  # The thread's own system prompt has it.
         if isinstance(system, list):
             system.append({"type": "text", "text": note})
         else:
@@ -117,7 +148,10 @@ class MessagesRequest(Request):
     @property
     def may_sign_thinking(self) -> bool:
         thinking = self.body.get("thinking")
-        return isinstance(thinking, dict) and thinking.get("type") != "disabled"
+        if isinstance(thinking, dict):
+            return thinking.get("type") != "disabled"
+        # A model may think unasked, and a thread that is sent again would lack all its reminders.
+        return self._is_threaded
 
     def _is_question(self, message: dict[str, Any]) -> bool:
         # Text after a tool's result would end the turn that a hosted tool is still working on.
@@ -126,19 +160,42 @@ class MessagesRequest(Request):
 
     def _add_reminder(self, message: dict[str, Any], reminder: str) -> None:
         """Always a block of its own: it then lies behind the caller's last cache breakpoint."""
-        content = message.get("content") or []
-        if isinstance(content, str):
-            content = [{"type": "text", "text": content}]
+        content = _blocks(message)
+        if message.get("content") and isinstance(message["content"], str):
+            content = [{"type": "text", "text": message["content"]}]
+        # An automatic breakpoint would fall on the reminder, which the next request lacks.
+        if content and self.body.get("cache_control") and message is self.body["messages"][-1]:
+            content[-1].setdefault("cache_control", self.body.pop("cache_control"))
         message["content"] = [*content, {"type": "text", "text": reminder}]
 
     def _append(self, said: list[dict[str, str]], reasoning: str) -> None:
         self.body["messages"] += said
 
+    def redraft(self, draft: Choice, objection: str) -> None:
+        self._is_redraft = True
+        if not (self._previous and self._last_reply):
+            super().redraft(draft, objection)
+            return
+        # A reply can be continued only once, so this goes on from the draft.
+        results = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": "It was not run."}
+            for call in draft.calls
+            if call.kind == "function"
+        ]
+        content = [*results, {"type": "text", "text": objection}]
+        self.body["messages"] = [{"role": "user", "content": content}]
+        self.body["thread"]["previous_message_id"] = self._last_reply.response_id
+        self._raw = None
+
     def _new_reply(self, is_stream: bool) -> Reply:
-        return MessagesReply(is_stream, self.note, self.json_mode)
+        self._last_reply = MessagesReply(
+            is_stream, self.note, self.json_mode, self._is_threaded, self._is_redraft
+        )
+        return self._last_reply
 
     def refusal(self, message: str, reply_id: str) -> bytes:
-        head = {"id": f"msg_{reply_id}", "model": self.model}
+        own_id = threads.own_id(reply_id) if self._is_threaded else f"msg_{reply_id}"
+        head = {"id": own_id, "model": self.model}
         whole = blocked.refused(head, message, self.json_mode)
         if not self.is_stream:
             return strict_json.dumps(whole)
