@@ -105,7 +105,14 @@ class App:
             body = await caller.body(limits.caller_timeout, admit)
             if not request_type:
                 return await pass_through(
-                    services.upstream, services.helpers, caller, agent, path, body, deployment
+                    services.upstream,
+                    services.helpers,
+                    caller,
+                    agent,
+                    path,
+                    body,
+                    deployment,
+                    services.quotas,
                 )
             if len(body) > _PARSED_INLINE:
                 request = await asyncio.to_thread(request_type, body, deployment)
@@ -117,6 +124,7 @@ class App:
                     services.upstream,
                     services.helpers,
                     Relay(services.upstream, caller, agent, request),
+                    services.store,
                 )
             return await self._turn(caller, agent, request)
 

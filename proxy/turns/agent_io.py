@@ -128,4 +128,6 @@ class AgentIO(TurnIO):
             rulings = await asyncio.gather(*(judges.rule(self.agent, context, c) for c in choices))
             if self.watch.details:
                 self.watch.details.will_tokens = context.tokens
+            if self.watch.trace:
+                self.watch.trace.note_judge("will", context)
         return rulings

@@ -1,6 +1,8 @@
 """The routes that return no model text. What they send is still masked."""
 
 import re
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from urllib.parse import quote
 
 from policies.text import strict_json
@@ -12,10 +14,14 @@ from proxy.http.caller import Caller
 from proxy.http.errors import Answer, Failure
 from proxy.providers.upstream import Call, Upstream
 from proxy.turns.agent_io import AgentIO, Helpers
+from proxy.turns.coaching import coach, coaching_for
 from proxy.turns.enforcing import RequestIO
+from proxy.turns.quotas import Quotas
 from proxy.turns.relay import Relay
 from proxy.wire.failures import without_secrets
+from proxy.wire.openai_chat.embeddings import EmbeddingUsage
 from proxy.wire.request import read_body
+from state.store import Store
 
 # No segment of a model's name may be a dot or two, or hold an escape: it could lead elsewhere.
 _MODELS = re.compile(r"/models(/[\w@~-][\w.:@+~-]*)*", re.ASCII)
@@ -36,6 +42,7 @@ async def pass_through(
     path: str,
     body: bytes,
     deployment: str | None,
+    quotas: Quotas | None = None,
 ) -> None:
     if name := path.removeprefix("/models/") if path.startswith("/models/") else "":
         path = "/models/" + quote(agent.routes[0].provider.spec.models.get(name, name), "/:@+")
@@ -43,10 +50,15 @@ async def pass_through(
     call = Call(
         path, lambda _: sent, key_of(caller.headers), caller.headers, caller.query, caller.method
     )
-    await _forward(upstream, caller, agent, call)
+    meter = None
+    if quotas and agent.spec.quota and path == "/embeddings":
+        meter = quotas.embedding(agent.name, agent.spec.quota, len(body))
+    await _forward(upstream, caller, agent, call, meter=meter)
 
 
-async def count_tokens(upstream: Upstream, helpers: Helpers, relay: Relay) -> None:
+async def count_tokens(
+    upstream: Upstream, helpers: Helpers, relay: Relay, store: Store | None = None
+) -> None:
     """The provider sees no more of the request than it would of a turn."""
     agent, request, caller = relay.agent, relay.request, relay.caller
     request.mend_history(agent.policy.block_messages)
@@ -55,23 +67,31 @@ async def count_tokens(upstream: Upstream, helpers: Helpers, relay: Relay) -> No
         if result.fault:
             raise result.fault
         request.revise(result.screening.revisions)
+        if store:
+            coach(request, await coaching_for(store, agent, request, caller.headers))
     caller.own_headers.clear()  # It is no turn, and has no turn's ID.
-    await _forward(
-        upstream,
-        caller,
-        agent,
-        Call(request.path, request.encode, relay.key, caller.headers, caller.query),
-    )
+    call = Call(request.path, request.encode, relay.key, caller.headers, caller.query)
+    await _forward(upstream, caller, agent, call, request.additions)
 
 
-async def _forward(upstream: Upstream, caller: Caller, agent: Agent, call: Call) -> None:
-    # No fallback: another provider's vectors and counts could not be compared with this one's.
-    with caller.attended(), await upstream.send(agent.routes[0], call) as response:
-        rest = b""
-        if response.status >= 300:
-            rest = without_secrets(await response.whole(), agent.secrets)
-        while data := await response.next(is_kept=False):
-            await caller.write(response.headers, data, response.status)
+async def _forward(
+    upstream: Upstream,
+    caller: Caller,
+    agent: Agent,
+    call: Call,
+    additions: Sequence[str] = (),
+    meter: AbstractAsyncContextManager[EmbeddingUsage] | None = None,
+) -> None:
+    async with meter or nullcontext() as usage:
+        # No fallback: another provider's vectors and counts could not be compared with this one's.
+        with caller.attended(), await upstream.send(agent.routes[0], call) as response:
+            rest = b""
+            if response.status >= 300:
+                rest = without_secrets(await response.whole(), [*agent.secrets, *additions])
+            while data := await response.next(is_kept=False):
+                if usage:
+                    usage.feed(data)
+                await caller.write(response.headers, data, response.status)
     await caller.finish(Answer(response.status, response.headers, rest))
 
 

@@ -80,6 +80,7 @@ class Relay:
     async def ask(self, read: Callable[[Response], Awaitable[T]]) -> T:
         """Ask the provider, and its fallbacks for as long as they fail before any text."""
         request = self.request
+        trace = self.watch.trace
         self.fallbacks = self.agent.routes
 
         async def at(route: Route) -> T:
@@ -87,6 +88,8 @@ class Relay:
             self.reply = None
             self.details.provider = route.provider.name
             self.details.model = recorded_model(route.model_for(request.model), request.model)
+            if trace:
+                trace.note_provider(route, request.model)
             with await self._upstream.send(route, call, bool(self.fallbacks)) as response:
                 self._status = response.status
                 self._headers = response.headers
@@ -95,9 +98,11 @@ class Relay:
                 finally:
                     self._count_tokens()
                     self._note_first_draft()
+                    if trace and self.reply:
+                        trace.note_reply(self.reply)
 
         with self.watch.timed("provider"):
-            traced = self.watch.trace.headers() if self.watch.trace else {}
+            traced = trace.headers() if trace else {}
             headers = self.caller.headers | traced
             call = Call(request.path, request.encode, self.key, headers, self.caller.query)
             return await with_fallbacks(self.agent.routes, at, self.may_fall_back)

@@ -68,7 +68,7 @@ def with_text(content: Any, text: str, part_type: str = "text") -> str | list[An
 class Request(ABC):
     name: ClassVar[str]
     path: ClassVar[str]
-    is_a_turn: ClassVar[bool] = True  # If not, all its messages are history, and it gets no note.
+    is_a_turn: ClassVar[bool] = True  # If not, all its messages are history, and it is not coached.
     only_counts: ClassVar[bool] = False  # its tokens, so that no model's text comes back
 
     def __init__(self, raw: bytes, deployment: str | None = None) -> None:
@@ -162,6 +162,11 @@ class Request(ABC):
     def follows(self) -> str | None:
         """The thread name of a reply that stands in for this request's history."""
         return None
+
+    @property
+    def keeps_first_note(self) -> bool:
+        """Whether the provider would refuse any other note than that of the reply it `follows`."""
+        return False
 
     def signed_thinking(self) -> list[str]:
         """The thread names of thinking that is bound to the note before it, the newest first."""

@@ -39,6 +39,7 @@ TABLES = (
     "actions",
     "aliases",
     "erasures",
+    "unrecorded",
 )
 
 

@@ -10,6 +10,7 @@ def migrate(db: Database) -> None:
     _rename_incidents(db)
     _add_aliases(db)
     _add_erasures(db)
+    _add_unrecorded(db)
 
 
 def _rename_incidents(db: Database) -> None:
@@ -39,6 +40,16 @@ def _add_aliases(db: Database) -> None:
             shown.append((seq, "user", words.get("user"), user_digest))
             shown.append((seq, "conversation", words.get("name"), conversation_digest))
         names.add_aliases(db, shown)
+
+
+def _add_unrecorded(db: Database) -> None:
+    db.run(
+        f"""CREATE TABLE unrecorded (
+            id TEXT PRIMARY KEY, agent TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            until DOUBLE PRECISION NOT NULL, tokens {db.types["int"]} NOT NULL
+        ) {db.types["keyed"]}"""
+    )
+    db.run("CREATE INDEX unrecorded_by_agent ON unrecorded (agent, until)")
 
 
 def _add_erasures(db: Database) -> None:

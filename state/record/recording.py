@@ -10,6 +10,7 @@ from policies.judging.answers import rule_scores
 from state.alerting import incidents
 from state.db.database import Database, marks
 from state.drift import audits
+from state.jobs import unrecorded
 from state.record import chain, texts
 from state.record.records import WILL_RULE
 from state.record.tallies import Counts, Tally, turn_counts
@@ -95,5 +96,6 @@ def _not_yet_recorded(db: Database, batch: Sequence[Sealed]) -> Sequence[Sealed]
     erased: dict[str, int] = dict(
         db.run(f"DELETE FROM inbox WHERE id IN ({marks(ids)}) RETURNING id, erased", *ids)
     )
+    unrecorded.remove_turns(db, ids)
     own = {s.turn.id: s for s in batch if not s.from_inbox or s.turn.id in erased}
     return [replace(s, words=b"") if erased.get(turn_id) else s for turn_id, s in own.items()]
