@@ -53,7 +53,8 @@ class _Health:
         return sum(seq > self.newest_scored for seq in self.failed_turns)
 
     def scored(self, job: Job) -> None:
-        self.newest_scored, self.failures = max(self.newest_scored, job.seq), 0
+        self.newest_scored = max(self.newest_scored, job.seq)
+        self.failures = 0
         self.failed_turns.clear()
 
     def failed(self, job: Job) -> None:
@@ -72,7 +73,9 @@ class _Health:
 
 class Auditor:
     def __init__(self, store: Store, judges: Judges, tracing: "Tracing | None" = None) -> None:
-        self._store, self._judges, self._tracing = store, judges, tracing
+        self._store = store
+        self._judges = judges
+        self._tracing = tracing
         self._running: dict[int, tuple[str, asyncio.Task[None]]] = {}
         self._finished: list[Outcome] = []
         self._health: defaultdict[str, _Health] = defaultdict(_Health)
@@ -88,7 +91,8 @@ class Auditor:
         waiting = await self._store.read(lambda db: queue.work(db, time.time()))
         ready = [own.agent for own in waiting if own.can_fold]
         wanted = self._room_for([own for own in waiting if own.agent in settings.agents], settings)
-        finished, running = self._finished[:], list(self._running)
+        finished = self._finished[:]
+        running = list(self._running)
         must_renew = bool(running) and time.monotonic() - self._renewed > queue.LEASE_SECONDS / 4
 
         def exchange(db: Database) -> list[Job]:
@@ -128,7 +132,9 @@ class Auditor:
         self, waiting: list[queue.Work], settings: Settings
     ) -> dict[str, tuple[int, int]]:
         """By agent: how many audits to begin, and how many of them may be retries."""
-        busy, room, now = Counter(name for name, _ in self._running.values()), {}, time.monotonic()
+        busy = Counter(name for name, _ in self._running.values())
+        room = {}
+        now = time.monotonic()
         for name, _, has_new, has_retry in waiting:
             health = self._health[name]
             retries = count = health.pace.at_once(settings.spec.limits.audits) - busy[name]
@@ -140,7 +146,8 @@ class Auditor:
         return room
 
     async def _audit(self, agent: Agent, job: Job) -> None:
-        context, began = JudgeContext((), job.model, job.route, asks_again=False), time.time_ns()
+        context = JudgeContext((), job.model, job.route, asks_again=False)
+        began = time.time_ns()
         if job.exchange:
             context.conversation = job.exchange.conversation
             outcome = await self._outcome(agent, job, context)
@@ -160,7 +167,8 @@ class Auditor:
 
     async def _outcome(self, agent: Agent, job: Job, context: JudgeContext) -> Outcome:
         assert job.exchange
-        health, began = self._health[agent.name], time.monotonic()
+        health = self._health[agent.name]
+        began = time.monotonic()
         try:
             scores = await self._judges.score(agent, context, job.exchange.draft[0], job.values)
         except BadAnswer as fault:

@@ -32,7 +32,8 @@ def _is_local_authority(authority: str) -> bool:
 
 
 def is_cross_origin(headers: Mapping[str, str]) -> bool:
-    site, origin = headers.get("sec-fetch-site"), headers.get("origin")
+    site = headers.get("sec-fetch-site")
+    origin = headers.get("origin")
     if site:
         return site not in ("same-origin", "none")
     return origin is not None and origin.partition("://")[2] != headers.get("host")

@@ -36,9 +36,11 @@ class Unreachable(Failure):
     """No answer came, or only part of one."""
 
     def __init__(self, route: Route, error: Exception) -> None:
-        status, what = 502, "closed the connection, or sent what is not HTTP"
+        status = 502
+        what = "closed the connection, or sent what is not HTTP"
         if isinstance(error, TimeoutError):
-            status, what = 504, "did not answer in time"
+            status = 504
+            what = "did not answer in time"
         elif isinstance(error, aiohttp.ClientSSLError):
             what = "failed the TLS handshake; if it has a private CA, set its ca_file"
         elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
@@ -70,10 +72,12 @@ class Response:
     """A provider's answer, not yet read. Leaving the `with` block early cancels the call."""
 
     def __init__(self, route: Route, response: aiohttp.ClientResponse) -> None:
-        self.route, self.status = route, response.status
+        self.route = route
+        self.status = response.status
         self.headers = headers.for_caller(response.raw_headers)
         self.kind = response.headers.get("content-type", "").lower()
-        self._response, self._size = response, 0
+        self._response = response
+        self._size = 0
         self._deadline = time.monotonic() + TOTAL_SECONDS
 
     def __enter__(self) -> Self:
@@ -90,7 +94,8 @@ class Response:
             raise Unreachable(self.route, error) from None
         if time.monotonic() > self._deadline:
             raise Unreachable(self.route, TimeoutError())
-        self._size += len(data) * is_kept
+        if is_kept:
+            self._size += len(data)
         if self._size > MAX_REPLY:
             raise unreadable("it is over the limit of 64 MiB")
         return data

@@ -55,7 +55,8 @@ class _Watching(RequestIO):
             body = without_secrets(await response.whole(), self.agent.secrets)
             self.fault = ProviderError(response.status, body)
             return Answer(response.status, response.headers, body)
-        reply, held = self.relay.new_reply(response), []
+        reply = self.relay.new_reply(response)
+        held = []
         if not reply.is_stream:
             held.append(await response.whole())
             self._read(lambda: reply.take(Frame(held[0], False)))
@@ -87,7 +88,8 @@ class _Watching(RequestIO):
 
 class Shadow:
     def __init__(self, store: Store, helpers: Helpers) -> None:
-        self._store, self._helpers = store, helpers
+        self._store = store
+        self._helpers = helpers
         self._checking: dict[str, asyncio.Task[None]] = {}
 
     async def watch(self, relay: Relay) -> None:
@@ -112,7 +114,8 @@ class Shadow:
 
     async def _check(self, turn_io: _Watching, is_kept: "asyncio.Future[None]") -> None:
         relay = turn_io.relay
-        policy, details = relay.agent.policy, relay.details
+        policy = relay.agent.policy
+        details = relay.details
         finish = partial(self._finish, relay.agent, relay.watch, relay.judge_context())
         result = await run_turn(policy, relay.request.turn_request, turn_io)
         if not awaits_will(result):
@@ -181,7 +184,8 @@ class Shadow:
                     self._start(waiting.details.id, self._adopt(settings, waiting))
 
     async def _adopt(self, settings: Settings, waiting: Waiting) -> None:
-        details, result = waiting.details, waiting.result
+        details = waiting.details
+        result = waiting.result
         if not (agent := settings.agents.get(details.agent)):
             why = "The agent left the config before the turn was checked."
             result = result._replace(fault=Failure(404, "unknown_agent", why))

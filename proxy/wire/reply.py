@@ -109,7 +109,8 @@ class Reply(ABC):
     may_overtake: ClassVar[bool]  # whether text may leave ahead of earlier frames that wait
 
     def __init__(self, is_stream: bool, note: str | None, json_mode: bool = False) -> None:
-        self.is_stream, self._json_mode = is_stream, json_mode
+        self.is_stream = is_stream
+        self._json_mode = json_mode
         self.usage: tuple[int, int] | None = None  # tokens in and out, if the provider says
         self.is_cut_off = False  # whether the first choice ran into a limit of tokens
         self.is_refusal = False  # whether the provider itself declined, or filtered, that choice
@@ -251,7 +252,8 @@ class Reply(ABC):
         for place, text in strings(node, path):
             self._stands(fields, Fragment(frame, place, text), "other")
         if isinstance(node, dict) and isinstance(node.get("url_citation"), dict):
-            path, node = (*path, "url_citation"), node["url_citation"]
+            path = (*path, "url_citation")
+            node = node["url_citation"]
         for key in ("start_index", "end_index", "index") if isinstance(node, dict) else ():
             if isinstance(offset := node.get(key), int) and offset >= 0:
                 part.marks.append(mark := Mark(frame, (*path, key), offset))
@@ -300,13 +302,15 @@ class Reply(ABC):
                 own, *others = text_field.passages()
                 if own.text or text_field is fields.content:
                     passages += [own, *others]
-                    fields.sources += [text_field, *[None] * len(others)]
+                    fields.sources.append(text_field)
+                    fields.sources.extend(None for _ in others)
             choices.append(Choice(tuple(passages), tuple(self.calls(index))))
         return tuple(choices)
 
     def render(self, verdicts: Sequence[Verdict], blocked_message: str) -> bytes:
         """All that has not yet left, as the verdicts on `draft()` would have it."""
-        blocked, additions = {}, []
+        blocked = {}
+        additions = []
         for index, verdict in zip(sorted(self._by_choice), verdicts, strict=True):
             if verdict.blocked:
                 blocked[index] = verdict.message or blocked_message
@@ -324,7 +328,8 @@ class Reply(ABC):
         return b"".join([self.emit(frame) for frame in frames])
 
     def _revise(self, fields: ChoiceFields, verdict: Verdict) -> list[Frame]:
-        additions, rewrites = [], verdict.rewrites
+        additions = []
+        rewrites = verdict.rewrites
         for frame, path in fields.copies if rewrites else ():
             drop(frame, path)
         for number, text_field in enumerate(fields.sources):

@@ -40,7 +40,8 @@ class Note:
         advice = {value.name: value.advice for value in values if value.name in self.last_weak}
         changed = advice != self.advice
         if changed or not steady or self.text is None:
-            self.text, self.advice = _written(reading, advice, levels), advice
+            self.text = _written(reading, advice, levels)
+            self.advice = advice
         return changed
 
 

@@ -81,7 +81,9 @@ class MessagesReply(Reply):
             raise unreadable("it has no `content`")
 
     def _event(self, frame: Frame, event: Json) -> None:
-        kind, index, known = text_in(event, "type"), event.get("index"), ""
+        kind = text_in(event, "type")
+        index = event.get("index")
+        known = ""
         if kind.startswith("content_block_"):
             # Clients go by a block's place in their list, so an index must mean the same to all.
             is_new = kind == "content_block_start"
@@ -168,7 +170,8 @@ class MessagesReply(Reply):
             self._cites(frame, (*path, "citations"), number, block.get("citations"))
             self._extras(self._own, frame, path, block, {kind, "citations"})
         elif kind.endswith("tool_use"):
-            name, call_id = text_in(block, "name"), str(block.get("id") or "")
+            name = text_in(block, "name")
+            call_id = str(block.get("id") or "")
             is_own = kind == "tool_use"
             self._calls[number] = (
                 (name, "function", call_id)
@@ -176,7 +179,8 @@ class MessagesReply(Reply):
                 else (_hosted_name(kind, name), "hosted", call_id)
             )
             self._stands(self._own, Fragment(frame, (*path, "name"), name), "tools")
-            part, frame.waits = self._arguments(number).part(), True
+            part = self._arguments(number).part()
+            frame.waits = True
             if block.get("input"):
                 part.wholes.append(fragment_of(frame, (*path, "input"), block["input"]))
             self._extras(self._own, frame, path, block, {"name", "input"})

@@ -43,7 +43,8 @@ class MessagesRequest(Request):
         if self.body.get("system"):
             self._add("system", text_slots(self.body, "system"))
         for message in self._listed_messages():
-            role, blocks = role_of(message), _blocks(message)
+            role = role_of(message)
+            blocks = _blocks(message)
             results = [block for block in blocks if block.get("type") == "tool_result"]
             slots = text_slots(message, "content") + _document_slots(blocks)
             calls = [

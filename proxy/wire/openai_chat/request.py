@@ -18,7 +18,8 @@ _THINKING_KEYS = ("thinking", "reasoning", "reasoning_effort")
 
 
 class ChatRequest(Request):
-    name, path = "chat", "/chat/completions"
+    name = "chat"
+    path = "/chat/completions"
 
     def _read(self) -> None:
         self._reasonings: dict[int, str] = {}  # of the drafts that were sent back, by message
@@ -47,7 +48,8 @@ class ChatRequest(Request):
                 and refusal in block_messages
                 and not message.get("content")
             ):
-                message["content"], self._raw = message.pop("refusal"), None
+                message["content"] = message.pop("refusal")
+                self._raw = None
         if not self._raw:
             self._read_messages()
 
@@ -98,7 +100,8 @@ class ChatRequest(Request):
         return ChatReply(is_stream, self.note, self.json_mode)
 
     def refusal(self, message: str, reply_id: str) -> bytes:
-        wanted, options = self.body.get("n"), self.body.get("stream_options")
+        wanted = self.body.get("n")
+        options = self.body.get("stream_options")
         count = wanted if isinstance(wanted, int) and 0 < wanted <= _MAX_CHOICES else 1
         head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": self.model}
         head["object"] = "chat.completion.chunk" if self.is_stream else "chat.completion"

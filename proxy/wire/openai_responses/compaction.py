@@ -25,7 +25,8 @@ class CompactionReply(ResponsesReply):
 
 
 class CompactionRequest(ResponsesRequest):
-    name, path = "compact", "/responses/compact"
+    name = "compact"
+    path = "/responses/compact"
     is_a_turn = False
 
     def _new_reply(self, is_stream: bool) -> Reply:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from proxy.http.errors import bad_request
 
-OWN_RESPONSE, OWN_MESSAGE = "resp_spiritlevel_", "msg_spiritlevel_"
+OWN_RESPONSE = "resp_spiritlevel_"
+OWN_MESSAGE = "msg_spiritlevel_"
 WITHHELD = "This call was not carried out, or its result was withheld by policy."
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 

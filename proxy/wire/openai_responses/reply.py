@@ -87,7 +87,8 @@ class ResponsesReply(Reply):
         sent: Sent | None = None,
     ) -> None:
         super().__init__(is_stream, note, json_mode)
-        self._request, self._sent = request, sent or Sent()
+        self._request = request
+        self._sent = sent or Sent()
         self._own = self._fields_of(0)
         self._positions: dict[str, int] = {}  # by item id, for providers that send no output_index
         self._has_indexes = not is_stream
@@ -122,7 +123,8 @@ class ResponsesReply(Reply):
         if kind == "error" or event.get("error"):
             raise ProviderError(200, frame.split()[1], in_stream=True)
         stem, _, step = kind.rpartition(".")
-        is_whole, known = step != "delta" and step != "added", ""
+        is_whole = step != "delta" and step != "added"
+        known = ""
         if stem in _TEXTS and step in ("delta", "done"):
             part_kind, whole_key = _TEXTS[stem]
             known = whole_key if is_whole else "delta"
@@ -215,7 +217,8 @@ class ResponsesReply(Reply):
             self._own.copies.append((frame, (*path, "output_text")))
 
     def _item(self, frame: Frame, path: Path, position: int, item: Json, is_whole: bool) -> None:
-        kind, known = text_in(item, "type"), {"phase"}
+        kind = text_in(item, "type")
+        known = {"phase"}
         if kind in ("message", "reasoning"):
             if item.get("encrypted_content") or item.get("signature"):
                 self._signed.add(position)
@@ -345,11 +348,13 @@ class ResponsesReply(Reply):
     def emit(self, frame: Frame) -> bytes:
         if not self.is_stream:
             return frame.to_bytes()
-        sent, number = self._sent, self._numbers.get(frame)
+        sent = self._sent
+        number = self._numbers.get(frame)
         if frame is self._opening and sent.has_opened:
             return b""
         if frame not in self._numbers:
-            sent.is_renumbering, number = True, -1
+            sent.is_renumbering = True
+            number = -1
         if isinstance(number, int):
             if sent.is_renumbering and number != sent.next_number:
                 frame.set(("sequence_number",), number := sent.next_number)
