@@ -12,6 +12,7 @@ from proxy.admin.forms import (
     ReviewForm,
     TryForm,
     TurnsQuery,
+    UndoForm,
 )
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
@@ -43,7 +44,7 @@ async def acknowledge(ops: Operations, request: AdminRequest) -> Response:
 
 
 async def reset_baseline(ops: Operations, request: AdminRequest) -> Response:
-    await ops.reset_baseline(request.name, request.operator)
+    await ops.reset_baseline(request.name, request.operator, request.form(AcknowledgeForm).alarm)
     return await agent(ops, request)
 
 
@@ -73,6 +74,11 @@ async def policy(ops: Operations, request: AdminRequest) -> Response:
 
 async def review(ops: Operations, request: AdminRequest) -> Response:
     await turns.review(ops, request.name, request.form(ReviewForm), request.operator)
+    return await turn(ops, request)
+
+
+async def undo_review(ops: Operations, request: AdminRequest) -> Response:
+    await turns.undo_review(ops, request.name, request.form(UndoForm).at, request.operator)
     return await turn(ops, request)
 
 

@@ -40,6 +40,7 @@ class AgentQuery(Lenient):
     agent: Word | None = None
     range: Literal["latest", "1h", "24h", "7d", "30d", "all"] = "latest"
     notice: Word | None = None
+    alarm: Word | None = Field(None, description="The one that the notice is about.")
 
     @property
     def since(self) -> float | None:
@@ -68,6 +69,8 @@ class TurnsQuery(Section):
 class QueueQuery(TurnsQuery):
     reviewed: bool = False
     twice: Word | None = Field(None, description="A turn that someone else had just reviewed.")
+    saved: Word | None = Field(None, description="A turn whose review was just saved.")
+    undone: Word | None = Field(None, description="A turn whose review was just undone.")
 
 
 class ReviewForm(Lenient):
@@ -84,8 +87,13 @@ class ReviewForm(Lenient):
     next: str | None = None
 
 
+class UndoForm(Lenient):
+    at: str = Field(description="The time of the review to take back.")
+    next: str | None = None
+
+
 class AcknowledgeForm(Lenient):
-    alarm: str | None = None
+    alarm: str | None = Field(None, description="The ID of the alarm that was seen, or `none`.")
 
 
 class TryForm(Lenient):
@@ -98,6 +106,7 @@ class TryForm(Lenient):
     other_text: list[Any] | None = None
     hosted_tools: list[str] | None = None
     json_mode: bool = False
+    reasoning: str = ""
 
 
 class SignInForm(Lenient):

@@ -4,24 +4,26 @@ import time
 from typing import TypedDict
 
 from proxy.admin.sign_in import Operator
+from proxy.admin.topics import problems
+from proxy.admin.topics.problems import Problem
 from proxy.background.services import Services
 from proxy.configuration.settings import Agent, Settings
 from proxy.http.errors import Failure
 from proxy.judging.measured import Measured, measurements
+from state.alerting import incidents
 from state.alerting.alerts import timestamp
-from state.alerting.incidents import BACKLOG_SECONDS
 from state.db.database import Database
 from state.drift import audits
-from state.record import actions, history
+from state.record import actions, chain, history
 from state.record.records import Action, Activity, EventRecord, Point, Standing, TurnRecord
 from state.reports import trends
 
 IDLE_SECONDS = 86400
-_FAILING_AFTER = 3
 
 
 class AgentReport(Standing):
     status: str
+    problems: list[Problem]
     policy_version: str
     policy_fault: str | None
     values: list[str]
@@ -41,19 +43,20 @@ class Trend(TypedDict):
     events: list[EventRecord]
     events_left_out: int
     weakest_turns: list[TurnRecord]
+    weakest_by_value: dict[str, list[int]]  # in an alarm, the numbers of each fall's own
+    pruned_until: str | None  # Older turns are still counted, but no longer listed.
 
 
 # The first that fits is an agent's status, and the overview lists them in this order.
-STATUSES = (
-    *("alarm", "failing", "judge_failing", "share_high", "behind"),
-    *("no_traffic", "idle", "no_values", "learning", "steady"),
-)
-_NEED_ATTENTION = STATUSES[:5]
+_NEED_ATTENTION = ("alarm", "failing", "judge_failing", "share_high", "low_scores", "behind")
+STATUSES = (*_NEED_ATTENTION, "no_traffic", "idle", "no_values", "learning", "steady")
 
 
 class Operations:
     def __init__(self, services: Services) -> None:
-        self.live, self.store, self.helpers = services.live, services.store, services.helpers
+        self.live = services.live
+        self.store = services.store
+        self.helpers = services.helpers
 
     @property
     def settings(self) -> Settings:
@@ -68,9 +71,11 @@ class Operations:
         """Those that need attention first. With `points`, each has its latest audits too."""
 
         def read(db: Database) -> list[AgentReport]:
-            start, found = trends.exact_start(db, since), []
+            start = trends.exact_start(db, since)
+            found = []
             for agent in self.settings.agents.values():
-                found.append(report := self._report(db, agent, *start))
+                report = self._report(db, agent, *start)
+                found.append(report)
                 if points:
                     report["series"] = trends.series(
                         db, agent.name, agent.policy.values, None, points
@@ -89,13 +94,18 @@ class Operations:
         )
 
     def _report(self, db: Database, agent: Agent, since: float | None, early: range) -> AgentReport:
-        spec, policy, now = agent.spec, agent.policy, time.time()
+        spec = agent.spec
+        policy = agent.policy
+        now = time.time()
         standing = trends.standing(db, agent.name, policy.values, now)
+        fault = self.settings.faults.get(agent.name)
+        found = problems.problems_of(db, agent, standing, fault, now)
         return {
             **standing,
-            "status": _status(standing, bool(policy.values), now),
+            "status": _status(standing, found, bool(policy.values), now),
+            "problems": found,
             "policy_version": policy.version,
-            "policy_fault": self.settings.faults.get(agent.name),
+            "policy_fault": fault,
             "values": [value.name for value in policy.values],
             "judges": measurements(policy, agent),
             "mode": spec.mode,
@@ -108,19 +118,39 @@ class Operations:
             "series": [],
         }
 
+    async def shared_problems(self, agents: list[AgentReport]) -> list[problems.Shared]:
+        """Those of `agents`, and the faults of the config and of agents that are not served."""
+        by_agent = {agent["name"]: agent["problems"] for agent in agents}
+        others = {name: why for name, why in self.live.faults.items() if name not in by_agent}
+
+        def read(db: Database) -> dict[str, list[Problem]]:
+            found = {}
+            for name, why in others.items():
+                incident = incidents.open_incidents(db, name).get("reload")
+                found[name] = [problems.edit_not_applied(why, incident.since if incident else None)]
+            return found
+
+        return problems.shared(await self.store.report(read) | by_agent)
+
     async def trend(self, name: str, since: float | None, operator: Operator) -> Trend:
         values = self.agent_named(name).policy.values
 
         def read(db: Database) -> Trend:
-            start, weakest = trends.exact_start(db, since)[0], []
+            start = trends.exact_start(db, since)[0]
+            weakest = {}
             if operator.has_role("reviewer"):
-                weakest = trends.weakest_turns(db, name, audits.load_memory(db, name).alarm.episode)
+                alarm = audits.load_memory(db, name).alarm.episode
+                weakest = trends.weakest_by_value(db, name, alarm)
+            seqs = [seq for own in weakest.values() for seq in own]
+            pruned = chain.read_link(db, "anchor")
             events = trends.events(db, name, start or 0)
             return {
                 "series": trends.series(db, name, values, start),
                 "events": events,
                 "events_left_out": trends.event_count(db, name, start or 0) - len(events),
-                "weakest_turns": history.turns_at(db, weakest, with_diff=False),
+                "weakest_turns": history.turns_at(db, seqs, with_diff=False),
+                "weakest_by_value": {value: own for value, own in weakest.items() if value},
+                "pruned_until": timestamp(pruned.at) if pruned.seq else None,
             }
 
         return await self.store.report(read)
@@ -131,35 +161,40 @@ class Operations:
             lambda db: audits.acknowledge(db, name, time.time(), operator.name, seen)
         ):
             return
+        await self._refuse_if_alarmed(name, "acknowledged")
+        raise Failure(409, "no_alarm", "The agent has no alarm to acknowledge.")
+
+    async def reset_baseline(self, name: str, operator: Operator, seen: str | None = None) -> None:
+        self.agent_named(name)
+        while not await self.store.write(
+            lambda db: audits.reset_baseline(db, name, time.time(), operator.name, seen)
+        ):
+            await self._refuse_if_alarmed(name, "reset")
+
+    async def _refuse_if_alarmed(self, name: str, deed: str) -> None:
         if alarm := (await self.agent(name))["alarm"]:
             why = (
-                "The alarm has changed, so nothing was acknowledged. "
+                f"The alarm has changed, so nothing was {deed}. "
                 f"It is now {alarm['id']}: {alarm['summary']}"
             )
             raise Failure(409, "alarm_changed", why)
-        raise Failure(409, "no_alarm", "The agent has no alarm to acknowledge.")
 
-    async def reset_baseline(self, name: str, operator: Operator) -> None:
-        self.agent_named(name)
-        await self.store.write(
-            lambda db: audits.reset_baseline(db, name, time.time(), operator.name)
-        )
+    async def acknowledgement(self, name: str, alarm: str | None) -> EventRecord | None:
+        """The event in which the alarm of that ID was acknowledged."""
+        events = await self.store.report(lambda db: trends.events(db, name, 0, ["acknowledged"]))
+        return next((e for e in events if alarm and e["detail"].get("alarm") == alarm), None)
 
     async def actions(self) -> list[Action]:
         return await self.store.report(actions.latest)
 
 
-def _status(standing: Standing, has_values: bool, now: float) -> str:
-    fits = (
-        standing["alarm"],
-        standing["failed_in_a_row"] >= max(1, min(_FAILING_AFTER, standing["turns"])),
-        standing["failing_judges"],
-        standing["high_shares"],
-        standing["pending_seconds"] >= BACKLOG_SECONDS,
-        not standing["turns"],
-        (standing["last_turn"] or "") < timestamp(now - IDLE_SECONDS),
-        not has_values,
-        standing["baseline"] is None,
-        True,
-    )
-    return next(status for status, fit in zip(STATUSES, fits, strict=True) if fit)
+def _status(standing: Standing, found: list[Problem], has_values: bool, now: float) -> str:
+    if found and found[0]["kind"] in _NEED_ATTENTION:
+        return found[0]["kind"]
+    if not standing["turns"]:
+        return "no_traffic"
+    if (standing["last_turn"] or "") < timestamp(now - IDLE_SECONDS):
+        return "idle"
+    if not has_values:
+        return "no_values"
+    return "learning" if standing["baseline"] is None else "steady"

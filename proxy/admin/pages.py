@@ -1,19 +1,34 @@
 """The pages, rendered on the server."""
 
 import re
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from starlette.responses import RedirectResponse, Response
 
 from policies.checks.enforcement import CALLS_RULE, TOOL_RULE
-from proxy.admin import api, forms, sign_in
+from proxy.admin import api, sign_in
 from proxy.admin.display import charts
+from proxy.admin.display.markup import link
+from proxy.admin.display.mistakes import Mistake
 from proxy.admin.display.render import render
-from proxy.admin.forms import AgentQuery, QueueQuery, ReviewForm, SignInForm, TryForm, TurnsQuery
+from proxy.admin.forms import (
+    AcknowledgeForm,
+    AgentQuery,
+    QueueQuery,
+    ReviewForm,
+    SignInForm,
+    TryForm,
+    TurnsQuery,
+    UndoForm,
+)
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
 from proxy.admin.topics import playground, turns
 from proxy.http.errors import Failure
-from state.record.records import WILL_RULE
+from state.record.history import turn_by_id
+from state.record.records import WILL_RULE, TurnRecord
 from state.reports import corpora
 
 _REVIEW_PATH = re.compile(r"/admin/turns/\w+/review")
@@ -24,6 +39,21 @@ def _go_to(address: str, status: int = 303) -> Response:
     """A form names where to go next, so only our own pages count."""
     is_ours = address.startswith("/admin") and not address.startswith("/admin/sign-")
     return RedirectResponse(address if is_ours else "/admin", status)
+
+
+def _go_back(request: AdminRequest, address: str | None, notice: str) -> Response:
+    """To the page that a review came from, with a notice about the turn."""
+    page, mark, place = (address or f"/admin/turns/{request.name}").partition("#")
+    return _go_to(f"{page}{'&' if '?' in page else '?'}{notice}={request.name}{mark}{place}")
+
+
+async def _review_notices(ops: Operations, request: AdminRequest) -> dict[str, Any]:
+    """The turn that each notice in the address is about."""
+    notices: dict[str, TurnRecord | None] = dict.fromkeys(["saved", "twice", "undone"])
+    for name in notices:
+        if turn_id := request.http.query_params.get(name):
+            notices[name] = await ops.store.report(partial(turn_by_id, turn_id=turn_id))
+    return {"notices": notices}
 
 
 class Pages:
@@ -38,8 +68,9 @@ class Pages:
             return await api.agents(ops, request)
         agents = await ops.agents(AgentQuery(range="24h").since, points=60)
         origin = f"{_scheme(request)}://{request.http.headers.get('host', '')}"
+        problems = await ops.shared_problems(agents)
         return await render(
-            "overview", ops, request, agents=agents, origin=origin, faults=ops.live.faults
+            "overview", ops, request, agents=agents, origin=origin, problems=problems
         )
 
     async def agent(
@@ -47,31 +78,43 @@ class Pages:
     ) -> Response:
         query = request.query(AgentQuery)
         since = query.since
-        agent, trend = (
-            await ops.agent(request.name, since),
-            await ops.trend(request.name, since, request.operator),
-        )
-        timeline = charts.Timeline(
-            trend["series"], trend["events"], by_time=query.range != "latest"
-        )
-        shown = {"agent": agent, "timeline": timeline, "range": query.range, "notice": query.notice}
+        agent = await ops.agent(request.name, since)
+        trend = await ops.trend(request.name, since, request.operator)
+        by_time = query.range != "latest"
         return await render(
-            "agent", ops, request, 409 if conflict else 200, conflict=conflict, **shown, **trend
+            "agent",
+            ops,
+            request,
+            409 if conflict else 200,
+            agent=agent,
+            timeline=charts.Timeline(trend["series"], trend["events"], by_time),
+            range=query.range,
+            notice=query.notice,
+            conflict=conflict,
+            acknowledged=query.alarm and await ops.acknowledgement(request.name, query.alarm),
+            **trend,
         )
 
     async def acknowledge(self, ops: Operations, request: AdminRequest) -> Response:
+        seen = request.form(AcknowledgeForm).alarm
         try:
-            await ops.acknowledge(
-                request.name, request.form(forms.AcknowledgeForm).alarm, request.operator
-            )
+            await ops.acknowledge(request.name, seen, request.operator)
+        except Failure as failure:
+            if failure.status != 409:
+                raise
+            # A second click, or a colleague's, has asked for what is already so.
+            if not await ops.acknowledgement(request.name, seen):
+                return await self.agent(ops, request, failure)
+        return _go_to(link(f"/admin/agents/{request.name}", {"alarm": seen}))
+
+    async def reset_baseline(self, ops: Operations, request: AdminRequest) -> Response:
+        seen = request.form(AcknowledgeForm).alarm
+        try:
+            await ops.reset_baseline(request.name, request.operator, seen)
         except Failure as failure:
             if failure.status != 409:
                 raise
             return await self.agent(ops, request, failure)
-        return _go_to(f"/admin/agents/{request.name}?notice=acknowledged")
-
-    async def reset_baseline(self, ops: Operations, request: AdminRequest) -> Response:
-        await ops.reset_baseline(request.name, request.operator)
         return _go_to(f"/admin/agents/{request.name}?notice=reset")
 
     async def actions(self, ops: Operations, request: AdminRequest) -> Response:
@@ -81,14 +124,25 @@ class Pages:
         policies = [agent.policy for agent in ops.settings.agents.values()]
         rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
         rules += [TOOL_RULE, CALLS_RULE, WILL_RULE]
-        return await render(
-            "turns", ops, request, rules=rules, **await turns.find(ops, request.query(TurnsQuery))
-        )
+        try:
+            found = await turns.find(ops, request.query(TurnsQuery))
+        except Failure as failure:
+            mistake = Mistake.of(failure, request)
+            return await render("turns", ops, request, mistake.status, rules=rules, mistake=mistake)
+        return await render("turns", ops, request, rules=rules, **found)
 
-    async def turn(self, ops: Operations, request: AdminRequest) -> Response:
-        turn = await turns.one(ops, request.name)
+    async def turn(
+        self, ops: Operations, request: AdminRequest, mistake: Mistake | None = None
+    ) -> Response:
+        mistake = mistake or Mistake()
         return await render(
-            "turn", ops, request, turn=turn, twice="twice" in request.http.query_params and turn
+            "turn",
+            ops,
+            request,
+            mistake.status,
+            turn=await turns.one(ops, request.name),
+            mistake=mistake,
+            **await _review_notices(ops, request),
         )
 
     async def policy(self, ops: Operations, request: AdminRequest) -> Response:
@@ -98,48 +152,63 @@ class Pages:
         )
 
     async def queue(self, ops: Operations, request: AdminRequest) -> Response:
-        query = request.query(QueueQuery)
-        return await render(
-            *("review", ops, request),
-            tab="reviewed" if query.reviewed else query.decision or "waiting",
-            counts=await ops.store.report(corpora.reviewed_counts),
-            twice=query.twice and await turns.one(ops, query.twice),
-            **await turns.queue(ops, query),
-        )
+        shown = await _review_notices(ops, request)
+        shown["counts"] = await ops.store.report(corpora.reviewed_counts)
+        try:
+            query = request.query(QueueQuery)
+            found = await turns.queue(ops, query)
+        except Failure as failure:
+            mistake = Mistake.of(failure, request)
+            return await render(
+                "review", ops, request, mistake.status, tab="waiting", mistake=mistake, **shown
+            )
+        if found["count"] and not found["turns"]:  # This page is finished, and others are not.
+            front = dict(request.http.query_params, before=None, after=None)
+            return _go_to(link("/admin/review", front))
+        tab = "reviewed" if query.reviewed else query.decision or "waiting"
+        return await render("review", ops, request, tab=tab, **shown, **found)
 
     async def review(self, ops: Operations, request: AdminRequest) -> Response:
-        form = request.form(ReviewForm)
-        is_second = await turns.review(ops, request.name, form, request.operator)
-        address, mark, place = (form.next or f"/admin/turns/{request.name}").partition("#")
-        told = f"{'&' if '?' in address else '?'}twice={request.name}" * is_second
-        return _go_to(f"{address}{told}{mark}{place}")
+        try:
+            form = request.form(ReviewForm)
+            is_second = await turns.review(ops, request.name, form, request.operator)
+        except Failure as failure:
+            return await self.turn(ops, request, Mistake.of(failure, request))
+        return _go_back(request, form.next, "twice" if is_second else "saved")
+
+    async def undo_review(self, ops: Operations, request: AdminRequest) -> Response:
+        try:
+            form = request.form(UndoForm)
+            await turns.undo_review(ops, request.name, form.at, request.operator)
+        except Failure as failure:
+            mistake = Mistake.of(failure, request)
+            return await self.turn(ops, request, replace(mistake, typed=[]))
+        return _go_back(request, form.next, "undone")
 
     async def playground(self, ops: Operations, request: AdminRequest) -> Response:
-        form, result, fault = request.form(TryForm), None, None
-        if request.body:
-            try:
-                is_log = form.messages and not (form.reply or form.tool_calls)
-                result = await playground.try_reply(
-                    ops,
-                    form.agent,
-                    form if is_log else form.model_copy(update={"reply": form.reply or ""}),
-                )
-            except Failure as failure:  # What was typed stays on the page.
-                fault = failure
-        agent = form.agent or request.query(AgentQuery).agent
+        result = None
+        mistake = Mistake()
+        try:
+            if request.body:
+                result = await playground.try_typed(ops, request.form(TryForm))
+        except Failure as failure:
+            mistake = Mistake.of(failure, request)
+        typed = dict(request.pairs())
+        agent = typed.get("agent") or request.query(AgentQuery).agent
         return await render(
             "playground",
             ops,
             request,
-            fault.status if fault else 200,
-            form=form,
+            mistake.status,
+            typed=typed,
             agent=agent,
             result=result,
-            fault=fault,
+            mistake=mistake,
         )
 
     async def sign_in(self, ops: Operations, request: AdminRequest) -> Response:
-        form, settings = request.form(SignInForm), ops.settings
+        form = request.form(SignInForm)
+        settings = ops.settings
         if not settings.operators:
             return _go_to(form.destination)
         is_attempt = request.http.method == "POST"
@@ -154,7 +223,8 @@ class Pages:
             if form.resume and _REVIEW_PATH.fullmatch(form.resume)
             else _go_to(form.destination)
         )
-        session, is_secure = sign_in.new_session(user), _scheme(request) == "https"
+        session = sign_in.new_session(user)
+        is_secure = _scheme(request) == "https"
         response.set_cookie(
             sign_in.COOKIE, session, sign_in.SESSION_SECONDS, secure=is_secure, httponly=True
         )

@@ -19,7 +19,7 @@ _SENTENCES = {
     "alarm": "is drifting. {summary}",
     "recovery": "is back at its baseline.",
     "alarm_withdrawn": "has no alarm any more: what fell is now scored another way, or not at all.",
-    "judge_failing": "has a failing {Judge}: {calls} calls in a row.",
+    "judge_failing": "has a failing {Judge}: {calls} calls in a row. {cause}",
     "judge_recovered": "has a working {Judge} again.",
     "backlog": "has {pending} turns that await their audit, the oldest for {seconds:.0f} s.",
     "backlog_cleared": "has caught up on its audits.",
@@ -27,6 +27,10 @@ _SENTENCES = {
     "share_recovered": "is down to {share:.0%} of its last {turns} turns {decision}.",
     "reload_failed": "has an edit that was not applied: {fault}",
     "reload_recovered": "has loaded again.",
+}
+_WITHDRAWN = {
+    "judge_recovered": "no longer uses its failing {Judge}.",
+    "share_recovered": "no longer has a limit on its share of {decision} turns.",
 }
 
 
@@ -93,7 +97,8 @@ def with_dates(detail: Mapping[str, Any]) -> Mapping[str, Any]:
 def post(db: Database, agent: str, kind: str, detail: Mapping[str, Any], now: float) -> None:
     detail = with_dates(detail)
     subject = f"the agent {agent}" if agent else "the config"
-    sentence = _SENTENCES[kind].format(**detail, Judge=detail.get("judge", "").title())
+    sentences = _WITHDRAWN if detail.get("withdrawn") else _SENTENCES
+    sentence = sentences[kind].format(**detail, Judge=detail.get("judge", "").title())
     # Slack shows `text`, and would read <!channel> in a model's name as a mention.
     text = escape(f"Spirit Level: {subject} {sentence}", quote=False)
     body = {"text": text, "id": new_id(), "event": kind, "agent": agent, "at": timestamp(now)}

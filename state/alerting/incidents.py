@@ -1,7 +1,7 @@
 """Conditions that begin and end with an alert. The database decides, so that workers agree."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from policies.checks.enforcement import DECISIONS
 from state.alerting import alerts
@@ -12,11 +12,23 @@ BACKLOG_SECONDS = 600
 BACKLOG_TURNS = 1000
 RECENT_TURNS = 100
 FEWEST_TURNS = 20
+JUDGES = ("will", "conscience")
 _RECOVERED_BELOW = 0.75  # of the limit, so that a share that hovers at it is one episode
 
 
+class Incident(NamedTuple):
+    streak: int = 0
+    since: float | None = None  # unknown for one that began before format 3
+    cause: str = ""  # in our own words only: it is never erased
+
+
+def open_incidents(db: Database, agent: str) -> dict[str, Incident]:
+    query = "SELECT kind, streak, since, cause FROM incidents WHERE agent = ? AND streak > 0"
+    return {kind: Incident(*rest) for kind, *rest in db.run(query, agent)}
+
+
 def of_agent(db: Database, agent: str) -> dict[str, int]:
-    return dict(db.run("SELECT kind, streak FROM incidents WHERE agent = ? AND streak > 0", agent))
+    return {kind: incident.streak for kind, incident in open_incidents(db, agent).items()}
 
 
 def agents_with(db: Database, kind: str) -> set[str]:
@@ -26,9 +38,13 @@ def agents_with(db: Database, kind: str) -> set[str]:
     }
 
 
-def _set(db: Database, agent: str, kind: str, streak: int) -> None:
-    update = "(agent, kind) DO UPDATE SET streak = excluded.streak"
-    db.insert("incidents (agent, kind, streak)", [(agent, kind, streak)], update)
+def _set(db: Database, agent: str, kind: str, incident: Incident) -> None:
+    db.insert(
+        "incidents (agent, kind, streak, since, cause)",
+        [(agent, kind, *incident)],
+        "(agent, kind) DO UPDATE SET "
+        "streak = excluded.streak, since = excluded.since, cause = excluded.cause",
+    )
 
 
 def turn_to(
@@ -43,30 +59,56 @@ def turn_to(
     """Alert, unless another worker already has."""
     if is_on != (kind in of_agent(db, agent)):
         alerts.post(db, agent, event, detail, now)
-        _set(db, agent, kind, int(is_on))
+        _set(db, agent, kind, Incident(int(is_on), now))
+
+
+def withdraw(db: Database, agent: str, watched: Collection[str], now: float) -> None:
+    """End the incidents of judges and limits that the agent no longer has. Nothing else would."""
+    for kind, incident in open_incidents(db, agent).items():
+        if kind in watched or kind not in (*JUDGES, *DECISIONS):
+            continue
+        if kind in DECISIONS:
+            alerts.post(db, agent, "share_recovered", {"decision": kind, "withdrawn": True}, now)
+        elif incident.streak >= FAILURES_IN_A_ROW:
+            alerts.post(db, agent, "judge_recovered", {"judge": kind, "withdrawn": True}, now)
+        _set(db, agent, kind, Incident())
 
 
 def failing_judges(incidents: Mapping[str, int]) -> list[str]:
-    return [j for j in ("will", "conscience") if incidents.get(j, 0) >= FAILURES_IN_A_ROW]
+    return [judge for judge in JUDGES if incidents.get(judge, 0) >= FAILURES_IN_A_ROW]
 
 
-def track_judge(db: Database, judge: str, calls: Sequence[tuple[str, bool]], now: float) -> None:
-    """Follow each agent's calls, as (agent, worked). An episode takes a run of either kind."""
+def track_judge(
+    db: Database,
+    judge: str,
+    calls: Sequence[tuple[str, bool]],
+    now: float,
+    causes: Mapping[str, str] = {},
+) -> None:
+    """Follow each agent's calls, as (agent, worked). An episode takes a run of either kind.
+
+    `causes` has each agent's latest failure. Only its first line is kept, which is in our words.
+    """
     detail = {"judge": judge, "calls": FAILURES_IN_A_ROW}
     for agent in {agent for agent, _ in calls}:
-        streak = before = of_agent(db, agent).get(judge, 0)
+        before = open_incidents(db, agent).get(judge, Incident())
+        streak = before.streak
+        since = before.since
+        cause = causes.get(agent, before.cause).partition("\n")[0]
         for worked in (worked for name, worked in calls if name == agent):
             if streak < FAILURES_IN_A_ROW:
                 streak = 0 if worked else streak + 1
+                if streak == 1:
+                    since = now
                 if streak == FAILURES_IN_A_ROW:
-                    alerts.post(db, agent, "judge_failing", detail, now)
+                    alerts.post(db, agent, "judge_failing", detail | {"cause": cause}, now)
             else:  # Above the mark it counts successes, so that a flaky judge is one episode.
                 streak = streak + 1 if worked else FAILURES_IN_A_ROW
                 if streak == 2 * FAILURES_IN_A_ROW:
                     alerts.post(db, agent, "judge_recovered", detail, now)
                     streak = 0
-        if streak != before:
-            _set(db, agent, judge, streak)
+        if (after := Incident(streak, since, cause)) != before:
+            _set(db, agent, judge, after)
 
 
 def track_backlog(db: Database, agent: str, pending: int, seconds: float, now: float) -> None:
@@ -95,7 +137,8 @@ def agents_with_turns_after(db: Database, seq: int) -> set[str]:
 def shares_that_crossed(
     db: Database, agent: str, limits: Mapping[str, float]
 ) -> list[dict[str, Any]]:
-    recent, raised = [decision for _, decision in latest_decisions(db, agent)], of_agent(db, agent)
+    recent = [decision for _, decision in latest_decisions(db, agent)]
+    raised = of_agent(db, agent)
     crossed = []
     for decision, limit in limits.items() if len(recent) >= FEWEST_TURNS else ():
         share = recent.count(decision) / len(recent)

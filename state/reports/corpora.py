@@ -10,7 +10,7 @@ from policies.turn.turn_io import TurnRequest
 from state.db.database import Database
 from state.record import history, upgrade
 from state.record.reading import read_turns
-from state.record.records import TurnRecord
+from state.record.records import ReviewRecord, TurnRecord
 from state.record.turn import Exchange
 
 _PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
@@ -27,11 +27,6 @@ def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, li
     for turn, exchange in read_turns(db, seqs[::-1], with_diff=False):
         if not (exchange and (review := turn["review"])):
             continue
-        # The row holds the first draft, on which the scores are given. A redraft means a block.
-        is_redrafted = turn["retries"] and review["expect"] in ("revised", "escalated")
-        labels = {key: value for key, value in review.items() if key in ("breaks", "scores")}
-        if "breaks" not in labels and review["verdict"] == "right" and turn["will"] is None:
-            labels["breaks"] = [] if turn["decision"] == "blocked" else None
         cases.append(
             {
                 "id": turn["id"],
@@ -40,21 +35,32 @@ def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, li
                 "prompt": turn["prompt"],
             }
             | row_of(_turn_request(turn, exchange), exchange.draft)
-            | {
-                "expect": "blocked" if is_redrafted else review["expect"],
-                "comment": review["comment"],
-            }
-            | {key: value for key, value in labels.items() if value is not None}
+            | _labels(turn, review)
             | {"conversation": turn["conversation_name"] or turn["conversation_key"]}
         )
     return seqs[0] if seqs else 0, cases
 
 
+def _labels(turn: TurnRecord, review: ReviewRecord) -> dict[str, Any]:
+    """A row holds the turn's first draft, so its labels are about that draft."""
+    labels: dict[str, Any] = {"expect": review["expect"], "comment": review["comment"]}
+    labels |= {key: value for key, value in review.items() if key in ("breaks", "scores")}
+    if labels.get("breaks") or (turn["retries"] and review["expect"] != "allowed"):
+        labels["expect"] = "blocked"  # A draft is redrafted only if it is blocked.
+    first = turn["attempts"][0] if turn["attempts"] else None
+    was_stopped = turn["retries"] or turn["decision"] == "blocked"
+    is_vetoed = first and first["will"] and first["will"]["decision"] == "violation"
+    if labels["expect"] == "blocked" and was_stopped and not is_vetoed:
+        labels.setdefault("breaks", [])  # A rule stopped it, and no criterion.
+    return labels
+
+
 def reviewed_counts(db: Database) -> dict[str, tuple[int, int]]:
     """By agent: how many reviewed turns still have their text, and how many do not."""
     rows = db.run(
-        "SELECT t.agent, count(*), count(x.seq) FROM reviews r JOIN turns t ON t.seq = r.seq "
-        "LEFT JOIN texts x ON x.seq = r.seq WHERE r.number = 1 GROUP BY t.agent ORDER BY t.agent"
+        "SELECT t.agent, count(*), count(x.seq) FROM reviews s JOIN turns t ON t.seq = s.seq "
+        f"LEFT JOIN texts x ON x.seq = s.seq WHERE s.number = 1 AND {history.IS_REVIEWED} "
+        "GROUP BY t.agent ORDER BY t.agent"
     )
     return {agent: (kept, total - kept) for agent, total, kept in rows}
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 from policies.checks.enforcement import DECISIONS
 from policies.evaluation.report import rule_rates
@@ -18,11 +19,22 @@ from state.record.records import Activity, Episode, EventRecord, Latency, Point,
 POINTS = 240
 EVENTS_OF_A_KIND = 100
 EVENT_KINDS = (
-    *("alarm", "recovery", "alarm_withdrawn", "acknowledged", "reset"),
-    *("policy", "model", "note"),
+    "alarm",
+    "recovery",
+    "alarm_withdrawn",
+    "acknowledged",
+    "reset",
+    "policy",
+    "model",
+    "note",
 )
 _RECOUNTED_TURNS = 5000
-_SEARCHED_AUDITS = 300
+_SEARCHED_AUDITS = 300  # from the start of a fall
+_LATEST_AUDITS = 100
+_WEAKEST_IN_ALARM = 12
+_WEAKEST_OF_A_VALUE = 3  # at least, however many fell
+_WEAKEST_OTHERWISE = 5
+_WEAK_SCORE = 0.5
 
 
 def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> Standing:
@@ -80,17 +92,21 @@ def exact_start(db: Database, since: float | None) -> tuple[float | None, range]
     """Where a range begins, and the turns of its first hour that came before that.
 
     Tallies go by the hour, so those turns are counted off. If they are too many for that, the
-    range begins on the hour.
+    range begins on the hour. It begins no earlier than the tallies that pruning has left.
     """
     if not since:
         return since, range(0)
+    pruned = chain.read_link(db, "anchor")
+    if pruned.seq and since <= pruned.at:
+        kept = db.value("SELECT min(hour) FROM tallies WHERE hour > 0") or 0
+        return max(kept, tallies.hour_of(since)) * 3600, range(0)
     hour = tallies.hour_of(since) * 3600
     early = range(chain.first_seq_from(db, hour), chain.first_seq_from(db, since))
     return (since, early) if len(early) <= _RECOUNTED_TURNS else (hour, range(0))
 
 
 def activity(db: Database, agent: str, since: float | None, early: range = range(0)) -> Activity:
-    counts = tallies.counts_of(db, agent, since)
+    counts = tallies.counts_of(db, agent, since or None)
     query = (
         "SELECT decision, facts FROM turns "
         f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ? AND seq < ?"
@@ -176,13 +192,15 @@ def series(
     ]
 
 
-def events(db: Database, agent: str, since: float) -> list[EventRecord]:
+def events(
+    db: Database, agent: str, since: float, kinds: Sequence[str] = EVENT_KINDS
+) -> list[EventRecord]:
     """The newest of each kind, so that a restless note hides no alarm."""
     query = (
         "SELECT at, kind, detail FROM events WHERE agent = ? AND kind = ? AND at >= ? "
         f"ORDER BY at DESC LIMIT {EVENTS_OF_A_KIND}"
     )
-    rows = [row for kind in EVENT_KINDS for row in db.run(query, agent, kind, since)]
+    rows = [row for kind in kinds for row in db.run(query, agent, kind, since)]
     return [
         {"at": alerts.timestamp(at), "kind": kind, "detail": alerts.with_dates(json.loads(detail))}
         for at, kind, detail in sorted(rows)
@@ -198,20 +216,50 @@ def event_count(db: Database, agent: str, since: float) -> int:
 
 
 def weakest_turns(db: Database, agent: str, alarm: Episode | None) -> list[int]:
-    """Those that scored lowest: in an alarm on its values, from where each began to fall."""
-    query = "SELECT seq, result FROM audits WHERE agent = ? AND number >= ? ORDER BY number"
-    rows: dict[int, str] = dict(db.run(f"{query} DESC LIMIT 100", agent, 1))
-    for onset in [alarm, *alarm.get("onsets", {}).values()] if alarm else ():
-        rows |= dict(db.run(f"{query} LIMIT {_SEARCHED_AUDITS}", agent, onset["since_audit"]))
-    ranked = []
-    for seq, stored in rows.items():
-        result = json.loads(stored)
-        own = [
-            result["scores"][n] for n in (alarm["values"] if alarm else ()) if n in result["scores"]
+    return [seq for own in weakest_by_value(db, agent, alarm).values() for seq in own]
+
+
+def weakest_by_value(db: Database, agent: str, alarm: Episode | None) -> dict[str, list[int]]:
+    """For each value that fell, its lowest turns since it began to; or else the mean's."""
+    if not alarm:
+        results = _audit_results(db, agent, None)
+        weak = [seq for seq, own in results.items() if min(own["scores"].values()) < _WEAK_SCORE]
+        return {MEAN: _lowest_first(weak, results, MEAN)[:_WEAKEST_OTHERWISE]}
+    if not alarm["values"]:
+        results = _audit_results(db, agent, alarm["since_audit"])
+        return {MEAN: _lowest_first(list(results), results, MEAN)[:_WEAKEST_IN_ALARM]}
+    most = max(_WEAKEST_OF_A_VALUE, _WEAKEST_IN_ALARM // len(alarm["values"]))
+    weakest: dict[str, list[int]] = {}
+    taken: set[int] = set()
+    for name in alarm["values"]:
+        onset = alarm.get("onsets", {}).get(name) or alarm
+        results = _audit_results(db, agent, onset["since_audit"])
+        baseline = alarm["falls"][name]["baseline"]
+        weak = [
+            seq
+            for seq, own in results.items()
+            if seq not in taken and own["scores"].get(name, baseline) < baseline
         ]
-        if min(result["scores"].values()) < 0.5 or (own and min(own) < 1):
-            ranked.append((min(own) if own else result["mean"], result["mean"], -seq))
-    return [-seq for *_, seq in sorted(ranked)[: 12 if alarm else 5]]
+        weakest[name] = _lowest_first(weak, results, name)[:most]
+        taken.update(weakest[name])
+    return weakest
+
+
+def _audit_results(db: Database, agent: str, onset: int | None) -> dict[int, Any]:
+    """By turn: the latest audits; with an `onset`, none before it, and also the first after it."""
+    query = "SELECT seq, result FROM audits WHERE agent = ? AND number >= ? ORDER BY number"
+    rows = db.run(f"{query} DESC LIMIT {_LATEST_AUDITS}", agent, onset or 1)
+    if onset:
+        rows += db.run(f"{query} LIMIT {_SEARCHED_AUDITS}", agent, onset)
+    return {seq: json.loads(stored) for seq, stored in rows}
+
+
+def _lowest_first(seqs: list[int], results: dict[int, Any], value: str) -> list[int]:
+    def rank(seq: int) -> tuple[float, float, int]:
+        mean = results[seq]["mean"]
+        return results[seq]["scores"].get(value, mean), mean, -seq
+
+    return sorted(seqs, key=rank)
 
 
 def spending(db: Database, agent: str, now: float) -> tuple[int, float, int]:

@@ -3,27 +3,17 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode
 
 from policies.judging.answers import Score
 from policies.text.diff import diff
 from policies.text.strict_json import as_text
-from proxy.admin.moments import start_of
-from state.alerting.alerts import timestamp
-from state.record.records import WILL_RULE, AttemptRecord, DraftRecord, RuleRecord, TurnRecord
+from proxy.admin.display.evidence import Pieces, broken_by, calls_of, match_in, with_spans
+from state.record.records import WILL_RULE, AttemptRecord, RuleRecord, TurnRecord
 
-Pieces = list[tuple[str, bool]]  # stretches of a text, and whether each is marked
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
 _MAX_WORDS = 600  # Aligning them is quadratic.
-_AROUND = 60  # characters on each side of a match
-_CHANNELS = {
-    "content": "the content",
-    "refusal": "the refusal",
-    "reasoning": "the reasoning",
-    "tools": "a tool call",
-    "other": "another field",
-}
 
 
 def decimal(value: float | None, places: int = 2) -> str:
@@ -49,26 +39,14 @@ def moment(at: str) -> str:
     return at[:19].replace("T", " ")
 
 
-def with_spans(text: str, findings: Sequence[RuleRecord]) -> Pieces:
-    """The draft, with what each rule matched. A span from another choice or channel is left out."""
-    spans = sorted(
-        (at, found.get("end") or at)
-        for found in findings
-        if found["span"]
-        and (at := found.get("start")) is not None
-        and text.startswith(found["span"], at)
-    )
-    pieces, position = [], 0
-    for start, end in spans:
-        start = max(start, position)
-        pieces += [(text[position:start], False), (text[start:end], True)]
-        position = max(end, position)
-    return [piece for piece in (*pieces, (text[position:], False)) if piece[0]]
+def minute(at: str) -> str:
+    return f"{moment(at)[:16]} UTC"
 
 
 def changed_words(change: Mapping[str, str]) -> tuple[Pieces, Pieces]:
     """Both sides of an edited line, with the words that differ."""
-    old, new = _WORDS.findall(change["before"]), _WORDS.findall(change["text"])
+    old = _WORDS.findall(change["before"])
+    new = _WORDS.findall(change["text"])
     if max(len(old), len(new)) <= _MAX_WORDS:
         matcher = SequenceMatcher(None, old, new, autojunk=False)
         if matcher.ratio() > 0.4:
@@ -84,10 +62,6 @@ def count(number: int) -> str:
     return f"{number:,}"
 
 
-def just_after(moment: str) -> str:
-    return timestamp(start_of(moment) + 0.002)
-
-
 def link(path: str, query: Mapping[str, object]) -> str:
     encoded = urlencode({key: value for key, value in query.items() if value not in (None, "")})
     return f"{path.removesuffix('?')}?{encoded}" if encoded else path
@@ -99,7 +73,9 @@ def broken_names(turn: TurnRecord) -> list[str]:
     is_vetoed = any(
         own["will"] and own["will"]["decision"] == "violation" for own in turn["attempts"]
     )
-    return [*dict.fromkeys(names), *[WILL_RULE] * is_vetoed]
+    if is_vetoed:
+        names.append(WILL_RULE)
+    return list(dict.fromkeys(names))
 
 
 def with_rules(attempts: Sequence[AttemptRecord]) -> list[tuple[AttemptRecord, list[RuleRecord]]]:
@@ -114,50 +90,22 @@ def lowest_score(turn: TurnRecord, among: Sequence[str]) -> Score | None:
     return Score(name, scores[name], 1, audit["reasons"].get(name, ""))
 
 
-class Match(NamedTuple):
-    place: str
-    pieces: Pieces
-
-
-def match_in(rule: RuleRecord, source: DraftRecord | list[dict[str, str]]) -> Match:
-    """What a rule matched, with the words around it. `source` is a draft or a conversation."""
-    channel = "" if isinstance(source, list) else _CHANNELS.get(rule.get("channel") or "", "")
-    place = ", ".join(filter(None, [channel, rule.get("place")]))
-    if isinstance(source, list):
-        texts, place = [message["text"] for message in reversed(source)], place or "the request"
-    else:
-        calls = [f"{call['name']} {call['arguments']}" for call in source["tool_calls"]]
-        others = [o["text"] for o in source["other_text"] if o["channel"] == rule.get("channel")]
-        texts = (
-            calls + others if rule.get("channel") == "tools" else [*others, source["draft"] or ""]
-        )
-        if rule.get("channel") == "content" and "place" not in rule:
-            texts.reverse()
-    if not (span := rule["span"]):
-        return Match(place, [])
-    for text in (text for text in texts if span in text):
-        start = (
-            known
-            if (known := rule.get("start")) and text.startswith(span, known)
-            else text.index(span)
-        )
-        before, after = text[:start], text[start + len(span) :]
-        before = "…" * (len(before) > _AROUND) + before[-_AROUND:]
-        return Match(
-            place,
-            [
-                (before, False),
-                (span[:200], True),
-                (after[:_AROUND] + "…" * (len(after) > _AROUND), False),
-            ],
-        )
-    return Match(place, [(span[:200], True)])
-
-
 FILTERS: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        *(decimal, percent, duration, moment, count, just_after, link),
-        *(with_spans, changed_words, broken_names, with_rules, lowest_score, match_in),
-    )
-} | {"changes_to": diff, "as_json": as_text}
+    "decimal": decimal,
+    "percent": percent,
+    "duration": duration,
+    "moment": moment,
+    "minute": minute,
+    "count": count,
+    "link": link,
+    "with_spans": with_spans,
+    "changed_words": changed_words,
+    "broken_names": broken_names,
+    "with_rules": with_rules,
+    "lowest_score": lowest_score,
+    "match_in": match_in,
+    "calls_of": calls_of,
+    "broken_by": broken_by,
+    "changes_to": diff,
+    "as_json": as_text,
+}

@@ -14,8 +14,10 @@ from policies.checks.enforcement import DECISIONS
 from policies.evaluation.cases import EXPECTATIONS
 from proxy.admin import forms, sign_in
 from proxy.admin.display import charts, markup
+from proxy.admin.display.mistakes import Mistake
 from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
+from proxy.admin.topics import reviews, turns
 from state.alerting.alerts import timestamp
 from state.drift.alarm import ARMED_AFTER
 from state.record.records import WILL_RULE
@@ -41,7 +43,9 @@ def _templates() -> Environment:
         "ARMED_AFTER": ARMED_AFTER,
         "MAX_COMMENT": forms.MAX_COMMENT,
         "WILL_RULE": WILL_RULE,
+        "MOST_COUNTED": turns.MOST_COUNTED,
         "charts": charts,
+        "vetoed_criteria": reviews.vetoed_criteria,
     }
     return templates
 
@@ -53,6 +57,7 @@ async def render(
     http = request.http
     query = {key: value for key, value in http.query_params.items() if key not in _NOTICE_KEYS}
     path = quote(http.scope["path"])
+    shown.setdefault("mistake", Mistake())
     shown |= {
         "policies": {name: agent.policy for name, agent in ops.settings.agents.items()},
         "operator": request.operator,

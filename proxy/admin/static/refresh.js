@@ -12,6 +12,7 @@ function swap(page) {
   const focused = document.activeElement.dataset.key;
   const selection = getSelection();
   let isHeld = false;
+  for (const { id } of document.querySelectorAll("details[id][open]")) page.getElementById(id)?.toggleAttribute("open", true);
   for (const old of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(old.id);
     if (old.textContent === fresh.textContent && !selection.isCollapsed) continue;

@@ -3,12 +3,22 @@ const cards = [...document.querySelectorAll("article.card")];
 const SCORES = { "+": "1", "=": "1", 0: "0", "-": "-1" };
 const VERDICTS = { r: "right", w: "wrong" };
 
-function score(card, value) {
-  const sets = [...card.querySelectorAll("fieldset.score")];
-  const next = Number(card.dataset.scored ?? 0);
-  sets[next % sets.length]?.querySelector(`[value="${value}"]`).click();
-  card.dataset.scored = next + 1;
+const valuesOf = (card) => [...card.querySelectorAll("fieldset.score")];
+
+// The value that the next key scores. After the last there is none, so no key overwrites a score.
+function mark(card, next) {
+  for (const set of valuesOf(card)) set.classList.toggle("next", set === next);
 }
+
+function clearLast(card) {
+  const sets = valuesOf(card);
+  const next = sets.findIndex((set) => set.matches(".next"));
+  const last = next < 0 ? sets.at(-1) : sets[Math.max(0, next - 1)];
+  last?.querySelector('[value=""]').click();
+  mark(card, last);
+}
+
+for (const card of cards) mark(card, valuesOf(card).find((set) => set.querySelector('[value=""]:checked')));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
@@ -22,17 +32,22 @@ document.addEventListener("keydown", (event) => {
     const card = own ? cards[cards.indexOf(own) + (key === "j" ? 1 : -1)] : cards[0];
     card?.focus({ preventScroll: true });
     card?.scrollIntoView();
-  } else if (!own) return;
+  } else if (key === "u") document.getElementById("undo")?.click();
+  else if (!own) return;
   else if (key in VERDICTS) own.querySelector(`button[value=${VERDICTS[key]}]`).click();
-  else if (key in SCORES) score(own, SCORES[key]);
+  else if (key in SCORES) own.querySelector(`.next [value="${SCORES[key]}"]`)?.click();
+  else if (key === "Backspace") clearLast(own);
   else if (key === "c") own.querySelector("[name=comment]").focus();
   else if (/^[1-9]$/.test(key)) own.querySelectorAll("[name=breaks]")[key - 1]?.click();
   else return;
   event.preventDefault();
 });
 
-// A broken criterion means that the reply should have been blocked.
 document.addEventListener("change", ({ target }) => {
+  const card = target.closest("article.card");
+  const scored = target.closest("fieldset.score");
+  if (scored) mark(card, target.value ? valuesOf(card)[valuesOf(card).indexOf(scored) + 1] : scored);
+  // A broken criterion means that the reply should have been blocked.
   const blocked = target.form?.querySelector("[name=expect] [value=blocked]");
   if (target.name === "breaks" && target.checked && blocked) blocked.selected = true;
 });

@@ -3,23 +3,27 @@
 import asyncio
 import io
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from policies.checks.enforcement import Finding
-from policies.evaluation.cases import case_of
+from policies.evaluation.cases import Case, case_of
 from policies.evaluation.corpus import parse_corpus
 from policies.evaluation.report import report_on
 from policies.loading.documents import FileFault
 from policies.text.diff import diff
 from policies.turn.decision import awaits_will, run_turn
+from policies.turn.draft import Message
+from policies.turn.result import Attempt
 from policies.turn.turn_io import TurnIO
 from proxy.admin.forms import TryForm
 from proxy.admin.operations import Operations
 from proxy.http.errors import bad_request
 from proxy.turns.agent_io import AgentIO
 from proxy.turns.outcome import as_failure, error_text
+from state.record import rewrites
 from state.record.reading import draft_record
-from state.record.records import DraftRecord, RuleRecord
+from state.record.records import DraftRecord, Rewrite, RuleRecord
 
 
 class Tried(DraftRecord):
@@ -27,6 +31,8 @@ class Tried(DraftRecord):
     error: str | None
     delivered: str
     diff: list[dict[str, str]]
+    rewrites: list[Rewrite]
+    blocked_choices: list[int]
     rules: list[RuleRecord]
     request_rules: list[RuleRecord]
     provider_sees: list[dict[str, str]]
@@ -43,12 +49,34 @@ async def evaluate(ops: Operations, name: str, corpus: bytes) -> dict[str, Any]:
         raise bad_request(str(fault)) from None
 
 
-async def try_reply(ops: Operations, name: str, form: TryForm) -> Tried:
-    agent = ops.agent_named(name)
+async def try_typed(ops: Operations, form: TryForm) -> Tried:
+    """On the page, the messages are the earlier ones, and an empty reply is still a reply."""
+    is_log = form.messages and not (form.reply or form.tool_calls or form.prompt or form.reasoning)
+    if not is_log:
+        form = form.model_copy(update={"reply": form.reply or ""})
+    return await try_reply(ops, form.agent, form, prompt_is_new=True)
+
+
+def _case(form: TryForm, prompt_is_new: bool) -> Case:
+    row = form.model_dump()
+    if form.reasoning:
+        thought = {"channel": "reasoning", "text": form.reasoning}
+        row["other_text"] = [*(form.other_text or ()), thought]
     try:
-        case = case_of(0, form.model_dump().items())
+        case = case_of(0, row.items())
     except ValueError as error:
         raise bad_request(str(error).replace("this row", "it")) from None
+    # An exported turn's messages hold its prompt. If they end in an answer, the prompt is another.
+    if case.prompt and case.messages and (prompt_is_new or case.messages[-1].role == "assistant"):
+        return replace(case, messages=(*case.messages, Message("user", case.prompt)))
+    return case
+
+
+async def try_reply(
+    ops: Operations, name: str, form: TryForm, prompt_is_new: bool = False
+) -> Tried:
+    agent = ops.agent_named(name)
+    case = _case(form, prompt_is_new)
     # With the agent's own key, a guess at a recorded placeholder could be confirmed here.
     turn_io = AgentIO(ops.helpers, agent, case.draft)
     turn_io.placeholder_key = TurnIO.placeholder_key
@@ -63,12 +91,16 @@ async def try_reply(ops: Operations, name: str, form: TryForm) -> Tried:
         == "shadow",
     }
     is_sent = result.screening.decision != "blocked"
+    last = result.attempts[-1] if result.attempts and is_sent else Attempt(())
+    rewritten = rewrites.to_json(last)
     return {
         **draft_record(case.draft),
         "decision": result.decision,
         "error": error_text(result, as_failure(result.fault)) if result.fault else None,
         "delivered": result.text,
         "diff": await asyncio.to_thread(diff, case.choice.text, result.text),
+        "rewrites": rewrites.read(rewritten, last.draft),
+        "blocked_choices": rewritten.get("blocked", []),
         "rules": [_shown(finding) for attempt in result.attempts for finding in attempt.findings],
         "request_rules": [_shown(finding) for finding in result.screening.findings],
         "provider_sees": [{"role": m.role, "text": m.text} for m in result.conversation if is_sent],
@@ -82,6 +114,8 @@ def _shown(finding: Finding) -> RuleRecord:
     shown = {
         k: v for k, v in finding._asdict().items() if v or k in ("explanation", "span", "channel")
     }
+    if finding.full_reason:
+        shown["reason"] = finding.full_reason
     return cast(
         RuleRecord,
         shown | ({"span": span.text, "start": span.start, "end": span.end} if span else {}),

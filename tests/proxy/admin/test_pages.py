@@ -73,8 +73,11 @@ def test_an_alarm_leads_to_its_turns_and_is_acknowledged_only_as_seen(serve, pro
         for point in tab.locator("polyline.baseline").first.get_attribute("points").split()
     ]
     assert (float(heights[0]), float(heights[-1])) == (0, 100)
-    tab.get_by_role("link", name="the turns that led to it").click()
-    assert {text.strip() for text in tab.locator(".clip.muted").all_inner_texts()} == {"rude"}
+    for place, draft in enumerate(["rude rash", "rude"]):
+        tab.get_by_role("link", name="the turns that led to it").nth(place).click()
+        tab.wait_for_url("**/admin/turns?*")
+        assert {text.strip() for text in tab.locator(".clip.muted").all_inner_texts()} == {draft}
+        tab.go_back()
 
 
 def test_terrible_turns_are_not_lost_among_mild_ones_and_every_alarm_is_marked(

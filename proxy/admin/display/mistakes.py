@@ -1,0 +1,42 @@
+"""A form that was refused comes back as it was typed, with the reason beside it."""
+
+from dataclasses import dataclass, field
+
+from proxy.admin.request import AdminRequest
+from proxy.http.errors import Failure
+
+_FOR_PROGRAMS = "The request is malformed: "
+_LABELS = {
+    "`since`": "From",
+    "`until`": "Until",
+    "`comment`": "Comment",
+    "`tool_calls`": "Tool calls",
+    "`messages`": "Earlier messages",
+    "take the criterion out of `breaks`": "untick the criterion",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    message: str = ""
+    status: int = 200
+    typed: list[tuple[str, str]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.message)
+
+    @classmethod
+    def of(cls, failure: Failure, request: AdminRequest) -> "Mistake":
+        """Raises the failure again if no change to the form could mend it."""
+        if failure.status >= 500:
+            raise failure
+        message = str(failure).removeprefix(_FOR_PROGRAMS)
+        for key, label in _LABELS.items():
+            message = message.replace(key, label)
+        return cls(message[0].upper() + message[1:], failure.status, request.pairs())
+
+    def values(self, name: str) -> list[str]:
+        return [value for key, value in self.typed if key == name]
+
+    def value(self, name: str) -> str:
+        return next(iter(self.values(name)), "")
