@@ -6,12 +6,14 @@ from policies.evaluation.cases import Case
 from policies.judging.answers import Ruling
 from policies.turn.draft import Choice, Draft
 from policies.turn.result import Result
+from proxy.admin.moments import start_of
 from proxy.cli.judged_eval import AgentUnderTest
 from proxy.configuration.settings import Agent
 from proxy.judging.calls import JudgeContext
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch
 from proxy.turns.enforcing import RequestIO
 from proxy.turns.relay import Relay
+from state.alerting.alerts import timestamp
 from state.record.turn import TurnDetails
 
 
@@ -37,3 +39,7 @@ class RequestParties(_WillSwitch, RequestIO):
 def parties(self: AgentUnderTest, helpers: Helpers, case: Case) -> AgentParties:
     details = TurnDetails(self.agent.name, "chat", "enforce", self.model, case.json_mode)
     return AgentParties(helpers, self.agent, Stopwatch(details), case.draft)
+
+
+def just_after(moment: str) -> str:
+    return timestamp(start_of(moment) + 0.002)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from proxy.background.alerting import send_alerts
 from proxy.background.auditor import Auditor
+from proxy.background.reloads import note_reload
 from proxy.configuration.source import LiveSettings
 from proxy.judging.judges import Judges
 from proxy.privacy.analyzer import Analyzer
@@ -21,7 +22,7 @@ from proxy.turns.shadow import Shadow
 from state.alerting import incidents
 from state.db.database import Database, StoreError
 from state.jobs import queue
-from state.record import actions, chain, retention
+from state.record import chain, retention
 from state.store import Store
 
 if TYPE_CHECKING:
@@ -76,7 +77,10 @@ class Services:
     async def _note_reloads(self) -> None:
         """Apart from reloading, so that a key is revoked even while the database is away."""
         while self._reloads:
-            await self.store.write(partial(_note_reload, self._reloads[0], self.live.faults))
+            live = self.live
+            await self.store.write(
+                partial(note_reload, self._reloads[0], live.current, live.faults)
+            )
             del self._reloads[0]
 
     async def _expire(self) -> None:
@@ -123,17 +127,6 @@ class Services:
             await self.store.write(
                 partial(incidents.track_shares, agent=name, limits=limits[name], now=time.time())
             )
-
-
-def _note_reload(change: str, faults: dict[str, str], db: Database) -> None:
-    now = time.time()
-    if change:
-        actions.note_reload(db, now, "a file edit", change)
-    for name in incidents.agents_with(db, "reload") | faults.keys():
-        event = "reload_failed" if name in faults else "reload_recovered"
-        incidents.turn_to(
-            db, name, "reload", name in faults, event, {"fault": faults.get(name)}, now
-        )
 
 
 def _track_backlogs(backlogs: dict[str, tuple[int, float]], db: Database) -> None:

@@ -111,8 +111,11 @@ async def govern(store: Store, helpers: Helpers, relay: Relay) -> None:
     turn = turn_of(
         agent, relay.details, result, failure, coaching=turn_io.coaching, threads=threads
     )
-    if failure and relay.reply and result.attempts and result.attempts[-1].draft:
-        turn.delivered = turn_io.hide(relay.reply.sent_text())  # The caller has already read it.
+    last = result.attempts[-1] if result.attempts else None
+    if relay.reply and last and last.draft and (failure or last.decisions[0] == "blocked"):
+        sent = turn_io.hide(relay.reply.sent_text())  # The caller has already read it.
+        turn.delivered = sent + turn.delivered
+        turn.sent_early = len(sent)
     try:
         recorded = store.record(turn)
         if isinstance(result.fault, StoreError):

@@ -152,7 +152,8 @@ def settle(db: Database, outcomes: Sequence[Outcome], ready: Sequence[str], now:
     for agent in set(ready) | {outcome.job.agent for outcome in outcomes}:
         audits.fold_ready(db, agent, tally, now)
     calls = [(o.job.agent, o.judge_worked) for o in outcomes if o.judge_worked is not None]
-    incidents.track_judge(db, "conscience", calls, now)
+    causes = {o.job.agent: o.reason for o in outcomes if o.judge_worked is False and o.reason}
+    incidents.track_judge(db, "conscience", calls, now, causes)
     tally.save(db, now)
 
 
@@ -227,3 +228,7 @@ def backlogs(db: Database, now: float) -> dict[str, tuple[int, float]]:
     names = {own.agent for own in work(db, now)} | incidents.agents_with(db, "backlog")
     names |= {name for (name,) in db.run("SELECT DISTINCT agent FROM inbox")}
     return {name: backlog(db, name, tallies.counts_of(db, name), now) for name in names}
+
+
+def awaits_judge(db: Database, agent: str) -> bool:
+    return bool(db.run("SELECT 1 FROM queue WHERE agent = ? AND result IS NULL LIMIT 1", agent))

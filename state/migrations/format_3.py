@@ -15,6 +15,8 @@ def migrate(db: Database) -> None:
 
 def _rename_incidents(db: Database) -> None:
     db.run("ALTER TABLE troubles RENAME TO incidents")
+    db.run("ALTER TABLE incidents ADD COLUMN since DOUBLE PRECISION")
+    db.run("ALTER TABLE incidents ADD COLUMN cause TEXT NOT NULL DEFAULT ''")
 
 
 def _add_aliases(db: Database) -> None:

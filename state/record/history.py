@@ -11,12 +11,17 @@ from policies.text import strict_json
 from state.db.database import Database, marks
 from state.record import chain, names, texts
 from state.record.reading import read_turns
-from state.record.records import Labels, TurnRecord
+from state.record.records import UNDONE, Labels, TurnRecord
 from state.record.turn import Exchange, name_digest
 
 TO_REVIEW = ("blocked", "escalated")
 PAGE = 50
 _SAMPLED_FROM = 1000
+# Whether a review of the turn `s.seq` stands. Each undoing takes back one.
+IS_REVIEWED = (
+    f"(SELECT coalesce(sum(CASE r.verdict WHEN '{UNDONE}' THEN -1 ELSE 1 END), 0) "
+    "FROM reviews r WHERE r.seq = s.seq) > 0"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,7 @@ class Filter:
     user: str | None = None
     conversation: str | None = None
     trace: str | None = None
+    has_text: bool = False  # If so, erased turns are left out.
 
 
 def seq_of(db: Database, turn_id: str) -> int | None:
@@ -54,6 +60,8 @@ def find(db: Database, wanted: Filter) -> list[int]:
     low = max(
         (wanted.after or 0) + 1, chain.first_seq_from(db, wanted.since) if wanted.since else 0
     )
+    if wanted.has_text:  # or the search would pass over every turn whose text has expired
+        low = max(low, db.value("SELECT min(seq) FROM texts") or 2**62)
     high = min(
         wanted.before or 2**62, chain.first_seq_from(db, wanted.until) if wanted.until else 2**62
     )
@@ -101,8 +109,9 @@ def _scans(wanted: Filter, digests: dict[str, str | None]) -> Iterator[tuple[str
         tests[broke if start else "s.rule = ?"] = wanted.rule
     conditions = ["t.seq = s.seq"] * bool(start) + list(tests)
     if wanted.reviewed is not None:
-        has_review = "EXISTS (SELECT 1 FROM reviews r WHERE r.seq = s.seq)"
-        conditions.append(has_review if wanted.reviewed else f"NOT {has_review}")
+        conditions.append(IS_REVIEWED if wanted.reviewed else f"NOT {IS_REVIEWED}")
+    if wanted.has_text:
+        conditions.append("EXISTS (SELECT 1 FROM texts x WHERE x.seq = s.seq)")
     if start == "reviews":
         conditions.append("s.number = 1")
     query = f"SELECT s.seq FROM {source} WHERE {' AND '.join(conditions) or '1 = 1'}"

@@ -10,14 +10,16 @@ from policies.turn.draft import Draft
 from state.alerting.alerts import timestamp
 from state.db.database import Database, Row, marks
 from state.jobs.queue import EXPLANATION
-from state.record import upgrade
+from state.record import rewrites, upgrade
 from state.record.names import UNNAMED
 from state.record.records import (
+    UNDONE,
     AttemptFacts,
     AttemptRecord,
     AuditRecord,
     DraftRecord,
     Facts,
+    OtherCall,
     ReviewRecord,
     RuleRecord,
     StoredFinding,
@@ -70,6 +72,8 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
     audit_error = reasons.pop(EXPLANATION, None)
     unscored = dict.fromkeys(["scores", "coherence", "drift", "mu"])
     is_compared = with_diff and decision != "failed" and draft is not None
+    rewritten = words.get("rewrites", {})
+    last_draft = (exchange.draft, *exchange.redrafts)[-1] if exchange else ()
     turn: TurnRecord = {
         "id": turn_id,
         "number": seq,
@@ -103,6 +107,9 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "delivered": delivered,
         "would_deliver": would_deliver,
         "diff": diff(draft or "", delivered or "") if is_compared else [],
+        "sent_early": words.get("sent_early", 0),
+        "rewrites": rewrites.read(rewritten, last_draft),
+        "blocked_choices": rewritten.get("blocked", []),
         "note": words.get("note"),
         "reminder": words.get("reminder"),
         "rules": _rules(facts["rules"], outline.get("rules", {}), words.get("rules", {})),
@@ -122,7 +129,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
 
 def draft_record(draft: Draft | None) -> DraftRecord:
     text = None if draft is None else draft[0].text if draft else ""
-    return {
+    record: DraftRecord = {
         "draft": text,
         "tool_calls": [
             {"name": call.name, "arguments": call.arguments, "kind": call.kind}
@@ -136,6 +143,14 @@ def draft_record(draft: Draft | None) -> DraftRecord:
             if passage.text and (number or (passage.channel != "tools" and passage.text != text))
         ],
     }
+    other_calls: list[OtherCall] = [
+        {"choice": number, "name": call.name, "arguments": call.arguments, "kind": call.kind}
+        for number, choice in enumerate((draft or ())[1:], 1)
+        for call in choice.calls
+    ]
+    if other_calls:
+        record["other_calls"] = other_calls
+    return record
 
 
 def _rules(
@@ -191,13 +206,14 @@ def _attempts(
 
 
 def _reviews(rows: list[Row], stored_comments: bytes | None) -> list[ReviewRecord]:
+    """Those that stand. One that was undone stays in the chain, and is no longer shown."""
     comments = json.loads(stored_comments or "[]") + [""] * len(rows)
-    return [
-        cast(
-            ReviewRecord,
-            {"verdict": verdict, "expect": expect, "comment": comment, "at": timestamp(at)}
-            | ({"by": by} if by else {})
-            | json.loads(labels),
-        )
-        for (at, verdict, expect, by, labels), comment in zip(rows, comments, strict=False)
-    ]
+    standing: list[ReviewRecord] = []
+    for (at, verdict, expect, by, labels), comment in zip(rows, comments, strict=False):
+        if verdict == UNDONE:
+            standing.pop()
+            continue
+        review = {"verdict": verdict, "expect": expect, "comment": comment, "at": timestamp(at)}
+        author = {"by": by} if by else {}
+        standing.append(cast(ReviewRecord, review | author | json.loads(labels)))
+    return standing

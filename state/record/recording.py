@@ -84,7 +84,12 @@ def record(
     for agent in {s.turn.agent for s in batch if s.turn.audit and not s.turn.needs_conscience}:
         audits.fold_ready(db, agent, tally, at)
     rulings = [(s.turn.agent, s.turn.ruling.decision != "error") for s in batch if s.turn.ruling]
-    incidents.track_judge(db, "will", rulings, at)
+    causes = {
+        s.turn.agent: s.turn.ruling.reason
+        for s in batch
+        if s.turn.ruling and s.turn.ruling.decision == "error"
+    }
+    incidents.track_judge(db, "will", rulings, at, causes)
     tally.save(db, at)
 
 

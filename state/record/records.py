@@ -6,6 +6,7 @@ from typing import Any, NotRequired, TypedDict
 from policies.loading.language import Decision
 
 WILL_RULE = "will"  # The `rule` filter finds vetoes under this name.
+UNDONE = "undone"  # the verdict of a row that takes back the review before it
 StoredFinding = Sequence[str]  # rule, severity and status
 
 
@@ -83,10 +84,22 @@ class OtherText(TypedDict):
     text: str
 
 
+class OtherCall(CallRecord):
+    choice: int
+
+
+class Rewrite(TypedDict):
+    choice: int
+    channel: str
+    before: str | None  # None for a copy, such as log-probabilities, which is not kept
+    after: str
+
+
 class DraftRecord(TypedDict):
     draft: str | None
     tool_calls: list[CallRecord]
     other_text: list[OtherText]
+    other_calls: NotRequired[list[OtherCall]]  # of the choices after the first
 
 
 class AttemptRecord(DraftRecord):
@@ -153,7 +166,10 @@ class TurnRecord(DraftRecord):
     conversation: list[dict[str, str]]
     delivered: str | None
     would_deliver: str | None  # in shadow mode
+    sent_early: int  # characters of `delivered` that had left before a block or a failure
     diff: list[dict[str, str]]
+    rewrites: list[Rewrite]  # by fixes, to the last draft's reasoning and other choices
+    blocked_choices: list[int]  # of a last draft that has several
     note: str | None
     reminder: str | None
     rules: list[RuleRecord]

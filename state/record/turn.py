@@ -16,6 +16,7 @@ from policies.policy import Policy
 from policies.text import strict_json
 from policies.turn.draft import Choice, Draft, Message
 from policies.turn.result import Attempt, Result
+from state.record import rewrites
 from state.record.records import AttemptFacts, Facts
 
 MAX_SPAN = 500
@@ -131,6 +132,7 @@ class Turn:
     response_id: str = ""
     is_cut_off: bool = False
     is_refusal: bool = False
+    sent_early: int = 0  # characters of `delivered` that had left before a block or a failure
 
     @classmethod
     def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
@@ -223,7 +225,8 @@ class Turn:
                 for attempt in self.attempts[1:]
             ],
             "rulings": self.retries and [a.ruling and a.ruling.reason for a in self.attempts],
-            "would_deliver": self.would_deliver != draft and self.would_deliver,
+            "rewrites": self.attempts and rewrites.to_json(self.attempts[-1]),
+            "sent_early": self.sent_early,
             "hosted_tools": self.hosted_tools,
             "reminder": self.coaching.reminder,
             "user": self.user,
@@ -242,6 +245,7 @@ class Turn:
                 "note": self.coaching.note,
             }
             | {key: value for key, value in optional.items() if value}
+            | ({} if self.would_deliver in (None, draft) else {"would_deliver": self.would_deliver})
         )
 
 
