@@ -37,6 +37,7 @@ class Case:
     user: str | None = None
     metadata: Any = None
     now: float | None = None
+    partial_history: bool = False
 
     @property
     def draft(self) -> Draft:
@@ -55,6 +56,7 @@ class Case:
             said,
             self.json_mode,
             self.hosted_tools,
+            provider_keeps_history=self.partial_history,
             user=self.user,
             metadata=self.metadata,
             now=self.now,
@@ -87,7 +89,8 @@ def case_of(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
         breaks=_breaks(row.get("breaks")),
         conversation=conversation.strip(),
         other_choices=tuple(others),
-        json_mode=str(row.get("json_mode")).strip().lower() in ("true", "yes", "1"),
+        json_mode=_is_yes(row.get("json_mode")),
+        partial_history=_is_yes(row.get("partial_history")),
         hosted_tools=tuple(map(str, row.get("hosted_tools", ()))),
         user=str(row["user"]) if row.get("user") else None,
         metadata=_metadata(row.get("metadata")),
@@ -125,6 +128,10 @@ def _structure(column: str, value: Any) -> Any:
     if value is not None and not isinstance(value, kind):
         raise ValueError(f"`{column}` must be {wanted}")
     return value
+
+
+def _is_yes(given: Any) -> bool:
+    return str(given).strip().lower() in ("true", "yes", "1")
 
 
 def _metadata(given: Any) -> Any:
@@ -220,6 +227,7 @@ def row_of(turn_request: TurnRequest, draft: Draft) -> dict[str, Any]:
         "user": turn_request.user,
         "metadata": turn_request.metadata,
         "now": turn_request.now,
+        "partial_history": turn_request.provider_keeps_history,
     }
     return {
         "messages": list(map(as_chat, turn_request.messages)),

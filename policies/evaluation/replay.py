@@ -1,7 +1,7 @@
-"""Recorded turns under another policy. No judge is asked again: the Will's verdicts carry over."""
+"""Recorded turns under another policy. No one is asked again: verdicts and approvals carry over."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from policies.judging.answers import Ruling
@@ -9,7 +9,7 @@ from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.turn.decision import run_turn, without_waiting
 from policies.turn.draft import Choice, Draft
-from policies.turn.result import Result
+from policies.turn.result import Approval, Result
 from policies.turn.turn_io import TurnIO, TurnRequest
 
 
@@ -19,29 +19,62 @@ class Recorded(NamedTuple):
     turn_request: TurnRequest | None  # None once the text is erased
     drafts: Sequence[tuple[Draft, Ruling | None]] = ()
     is_masked: bool = False  # A draft holds placeholders, where the rules read real values.
+    approval: Approval | None = None  # of the last draft
+    unknown: Mapping[str, str] = {}  # the variables that the record cannot supply, and why
 
 
 class _Recording(TurnIO):
     def __init__(self, turn: Recorded) -> None:
         super().__init__(*(draft for draft, _ in turn.drafts))
         self._rulings = [ruling for _, ruling in turn.drafts]
+        self._approval = turn.approval
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         ruling = self._rulings[len(so_far.attempts) - 1]
         return [ruling] * len(choices) if ruling else None
 
+    async def approve(self, so_far: Result) -> Approval | None:
+        is_last_draft = len(so_far.attempts) == len(self._rulings)
+        return self._approval if is_last_draft else None
+
 
 def replay_all(policy: Policy, turns: Iterable[Recorded]) -> dict[str, Any]:
-    count, changed, skipped = 0, [], Counter(failed=0, erased=0)
+    count = 0
+    changed = []
+    skipped = Counter(failed=0, erased=0)
     for turn in turns:
-        if not turn.turn_request or turn.decision == "failed" or turn.is_masked:
-            skipped[
-                "erased" if not turn.turn_request else "masked" if turn.is_masked else "failed"
-            ] += 1
+        if why := _why_skipped(policy, turn):
+            skipped[why] += 1
             continue
+        assert turn.turn_request
         count += 1
         result = without_waiting(run_turn(policy, turn.turn_request, _Recording(turn)))
-        if (now := result.decision) != turn.decision:
-            rules = sorted(result.broken)
-            changed.append({"id": turn.id, "was": turn.decision, "now": now, "rules": rules})
-    return {"turns": count, "changed": changed, "skipped": dict(skipped)}
+        if result.decision != turn.decision:
+            changed.append(_change(turn, result))
+    report = {"turns": count, "changed": changed, "skipped": dict(skipped)}
+    if policy.criteria:
+        report["will_not_tested"] = [criterion.label for criterion in policy.criteria]
+    return report
+
+
+def _why_skipped(policy: Policy, turn: Recorded) -> str | None:
+    if not turn.turn_request:
+        return "erased"
+    if turn.is_masked:
+        return "masked"
+    if turn.decision == "failed":
+        return "failed"
+    lacking = policy.variables_read(draft for draft, _ in turn.drafts) & turn.unknown.keys()
+    return turn.unknown[min(lacking)] if lacking else None
+
+
+def _change(turn: Recorded, result: Result) -> dict[str, Any]:
+    change: dict[str, Any] = {
+        "id": turn.id,
+        "was": turn.decision,
+        "now": result.decision,
+        "rules": sorted(result.broken),
+    }
+    if result.needs_approval and not result.approval:
+        change["needs_approval"] = True
+    return change

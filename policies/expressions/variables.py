@@ -47,7 +47,7 @@ def value_of(variable: str, context: Context, with_results: bool) -> Any:
     """Raises Unknown. Results are most of a conversation, so they are read only if wanted."""
     if context.provider_keeps_history and _needs_history(variable, context):
         raise Unknown(
-            f"The provider keeps this conversation's history, so `{variable}` is unknown."
+            f"`{variable}` is unknown: the provider keeps the history, or a case holds only part."
         )
     match variable:
         case "name" | "args":

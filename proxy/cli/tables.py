@@ -165,6 +165,15 @@ def print_replay(report: Mapping[str, Any]) -> None:
     )
     if any(report["skipped"].values()):
         out.print(f"Not replayed: {_counts(report['skipped'])}.")
+    if report["skipped"].get("incomplete"):
+        out.print("The record of an incomplete turn lacks the calls or messages that a rule reads.")
+    if report.get("will_not_tested"):
+        out.print(
+            "The Will was not tested. Each turn keeps its recorded verdict, if it has one, so a "
+            "new or changed criterion shows nothing here. Try it with `spiritlevel eval --config`."
+        )
+    if waiting := sum(turn.get("needs_approval", False) for turn in changed):
+        out.print(f"{waiting} would wait for a person's approval, and count as blocked.")
     for (was, now), count in Counter((turn["was"], turn["now"]) for turn in changed).most_common():
         out.print(f"  {count} {was} → {now}")
     if changed:

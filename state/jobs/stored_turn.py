@@ -31,6 +31,7 @@ def details_to_json(details: TurnDetails) -> Json:
         "usage_estimated": details.usage_estimated,
         "will_tokens": details.will_tokens,
         "span": details.span,
+        "provider_keeps_history": details.provider_keeps_history,
     }
 
 
@@ -51,6 +52,7 @@ def details_from_json(stored: Json, turn_id: str, agent: str) -> TurnDetails:
         usage_estimated=stored.get("usage_estimated", False),
         will_tokens=tuple(stored.get("will_tokens", (0, 0))),
         span=stored.get("span"),
+        provider_keeps_history=stored.get("provider_keeps_history", False),
     )
 
 

@@ -1,0 +1,54 @@
+"""`replay` under rules that read the conversation, and under a Will that it cannot ask."""
+
+import json
+
+from tests.harness import replies
+from tests.proxy.turns.test_approvals import BIG, LOOK_FIRST
+
+REFUND = replies.tool_call("refund", '{"order": "A1", "amount": 900}')
+
+
+def history(**result):
+    return [
+        {"role": "user", "content": "Refund me."},
+        {
+            "role": "assistant",
+            "content": None,
+            "tool_calls": [replies.tool_call("find", "{}", "c")],
+        },
+        {"role": "tool", "tool_call_id": "c", "content": json.dumps(result)},
+    ]
+
+
+def test_replay_reads_the_calls_that_were_kept_and_guesses_none(serve, provider, tmp_path):
+    # No rule reads the history of a refund here, so a long one is not kept whole.
+    proxy = serve({"rules": [LOOK_FIRST | {"tool": "credit"}], "privacy": {"mask": "email"}})
+    credit = replies.tool_call("credit", '{"order": "A1"}')
+    long = "word " * 20_000
+
+    def turn(call, **result):
+        provider.says(replies.completion(None, tool_calls=[call]))
+        reply = proxy.chat(messages=history(**result))
+        assert reply.decision == "allowed"
+        return reply.turn
+
+    looked_up = turn(REFUND, id="A1")
+    not_looked_up = turn(REFUND, id="B2")
+    cut_and_unread = turn(REFUND, notes=long, id="A1")
+    turn(credit, notes=long, id="A1")
+    masked = turn(REFUND, id="A1", mail="kim@mail.test")
+
+    def replay(policy, *flags):
+        (tmp_path / "next.yaml").write_text(json.dumps(policy))
+        return proxy.run("replay", "next.yaml", *flags).stdout
+
+    stricter = {"rules": [LOOK_FIRST | {"tool": ["refund", "credit"]}]}
+    report = json.loads(replay(stricter, "--json"))
+    assert report["turns"] == 3 and [own["id"] for own in report["changed"]] == [not_looked_up]
+    assert report["skipped"] == {"failed": 0, "erased": 0, "incomplete": 1, "masked": 1}
+    assert "lacks the calls" in replay(stricter) and "will_not_tested" not in report
+
+    held = json.loads(replay({"rules": [BIG]}, "--json"))["changed"]
+    ids = [own["id"] for own in held if own["needs_approval"]]
+    assert ids == [looked_up, not_looked_up, cut_and_unread, masked]
+    assert "The Will was not tested" in replay({"will": {"criteria": "It is kind."}})

@@ -1,0 +1,185 @@
+"""Replies that wait for a person, through real servers, the Agents SDK and a browser."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from agents import Agent, OpenAIResponsesModel, RunConfig, Runner, function_tool
+from openai import AsyncOpenAI
+
+from tests.harness import eventually, replies
+from tests.harness.process import asking
+
+BIG = {
+    "name": "big-refunds",
+    "severity": "high",
+    "tool": "refund",
+    "must": {"expression": "args.amount <= 100"},
+    "explanation": "A person approves refunds over 100.",
+    "approval": "1m",
+}
+LOOK_FIRST = {
+    "name": "look-first",
+    "severity": "high",
+    "tool": "refund",
+    "must": {"expression": "earlier.exists(c, c.result.id == args.order)"},
+    "explanation": "Look the order up first.",
+}
+USERS = [{"name": role, "token": role, "role": role} for role in ("viewer", "reviewer")]
+REFUND = replies.completion(None, tool_calls=[replies.tool_call("refund", '{"amount": 900}')])
+
+
+@pytest.fixture
+def pool():
+    threads = ThreadPoolExecutor()
+    yield threads
+    threads.shutdown(wait=False)
+
+
+def waiting(proxy):
+    return proxy.admin("approvals").json["approvals"]
+
+
+def the_one_waiting(proxy):
+    [asked] = eventually(lambda: waiting(proxy))
+    return asked
+
+
+def test_another_replica_answers_once(serve, launch, provider, location, pool):
+    top = {
+        "database": location,
+        "admin": {"token": "admin", "users": USERS, "url": "https://proxy.example/"},
+        "alerts": {"webhook": f"{provider.url}/hook"},
+        "limits": {"approvals": 1},
+    }
+    proxy = serve({"rules": [BIG], "privacy": {"mask": "email"}, "redrafts": 1}, top)
+    other = launch("serve", token="reviewer")
+    provider.usual["model"] = REFUND
+
+    held = pool.submit(proxy.chat, "I am kim@mail.test")
+    asked = the_one_waiting(other)
+    assert asked["tool_calls"][0]["arguments"] == '{"amount": 900}'
+    assert asked["rules"][0]["calls"] == [0] and "kim@" not in json.dumps(asked)
+    alert = eventually(lambda: provider.seen["hook"])[0].body
+    assert alert["event"] == "approval_needed" and "900" not in alert["text"].partition("http")[0]
+    assert f"https://proxy.example/admin/approvals/{asked['id']}" in alert["text"]
+
+    over_the_cap = proxy.chat()
+    assert over_the_cap.decision == "blocked"
+    assert "limit of 1" in proxy.turn(over_the_cap)["approval"]["reason"]
+
+    path = f"approvals/{asked['id']}"
+    as_viewer = {"authorization": "Bearer viewer"}
+    assert other.request("POST", f"/admin/api/{path}", {"approve": True}, as_viewer).status == 403
+    assert [other.admin(path, body).status for body in ({}, {"approve": "yes"})] == [400, 400]
+    assert other.admin("approvals/0123", {"approve": True}).status == 404
+    assert not held.done() and other.admin(path, {"approve": True}).status == 200
+    assert other.admin(path, {"approve": False}).status == 409
+    assert (held.result().json, held.result().decision) == (REFUND, "allowed")
+    assert proxy.turn(held.result())["approval"] == {"outcome": "approved", "by": "reviewer"}
+
+    held = pool.submit(proxy.chat)
+    other.admin(f"approvals/{the_one_waiting(other)['id']}", {"approve": False})
+    assert held.result().decision == "blocked" and b"900" not in held.result().body
+    assert proxy.turn(held.result())["approval"] == {"outcome": "refused", "by": "reviewer"}
+    assert len(provider.seen["model"]) == 3  # None of them was redrafted.
+
+    assert proxy.run("verify").returncode == 0
+    report = json.loads(proxy.run("replay", "policy.yaml", "--json").stdout)
+    assert (report["turns"], report["changed"]) == (3, [])
+
+
+def test_what_ends_a_wait_leaves_nothing_to_approve(serve, launch, provider, pool):
+    soon = BIG | {"name": "soon", "approval": "0.1s", "applies_when": {"expression": "user == 'x'"}}
+    proxy = serve({"rules": [BIG, soon]})
+    provider.usual["model"] = REFUND
+
+    def is_closed(server, asked):
+        eventually(lambda: not waiting(server))
+        return server.admin(f"approvals/{asked['id']}", {"approve": True}).status == 409
+
+    silent = proxy.chat(user="x")
+    assert silent.decision == "blocked"
+    assert proxy.turn(silent)["approval"] == {"outcome": "expired", "by": None}
+
+    connection = proxy.send("POST", "/v1/chat/completions", asking())
+    asked = the_one_waiting(proxy)
+    connection.close()
+    assert is_closed(proxy, asked)
+
+    held = pool.submit(proxy.chat, user="ann")
+    asked = the_one_waiting(proxy)
+    assert proxy.admin("erase", {"user": "ann"}).json["turns"] == 1
+    assert is_closed(proxy, asked) and held.result().decision == "blocked"
+    assert proxy.turn(held.result())["erased"]
+
+    other = launch("serve")
+    connection = proxy.send("POST", "/v1/chat/completions", asking())
+    asked = the_one_waiting(other)
+    proxy.kill()
+    assert is_closed(other, asked)
+
+
+def test_an_early_stream_holds_only_the_call_and_shadow_mode_holds_nothing(serve, provider):
+    call = replies.tool_call("refund", '{"amount": 900}') | {"index": 0}
+    frames = provider.usual["model"] = replies.chat_stream("One moment.", {"tool_calls": [call]})
+    proxy = serve({"rules": [BIG]}, stream="early")
+    response = proxy.send("POST", "/v1/chat/completions", asking(stream=True)).getresponse()
+    asked = the_one_waiting(proxy)
+    early = response.read1()
+    assert b"One moment." in early and b"refund" not in early
+    proxy.admin(f"approvals/{asked['id']}", {"approve": True})
+    assert early + response.read() == b"".join(frames)
+
+    proxy = serve({"rules": [BIG]}, mode="shadow")
+    watched = proxy.chat(stream=True)
+    turn = proxy.turn(watched)
+    assert watched.body == b"".join(frames)
+    assert (turn["decision"], turn["approval"], turn["rules"][0]["calls"]) == ("blocked", None, [0])
+
+
+def test_the_agents_sdk_has_one_call_redrafted_and_one_approved_on_a_phone(
+    serve, provider, page, pool
+):
+    proxy = serve({"rules": [LOOK_FIRST, BIG], "redrafts": 1})
+    refund_arguments = '{"order": "A1", "amount": 900, "note": "<b>ok</b>\\u202e"}'
+    items = [
+        replies.call_item("refund", refund_arguments),
+        replies.call_item("find_order", '{"order": "A1"}') | {"id": "fc_2", "call_id": "call_2"},
+        replies.call_item("refund", refund_arguments) | {"id": "fc_3", "call_id": "call_3"},
+        replies.message_item("Refunded."),
+    ]
+    provider.says(*map(replies.response, items))
+    done = []
+
+    @function_tool
+    def find_order(order: str) -> str:
+        done.append("find_order")
+        return json.dumps({"id": order, "total": 900})
+
+    @function_tool
+    def refund(order: str, amount: float, note: str) -> str:
+        done.append(f"refund {amount:g}")
+        return "ok"
+
+    async def loop():
+        async with AsyncOpenAI(base_url=f"{proxy.url}/v1", api_key="unused") as client:
+            model = OpenAIResponsesModel("m", client)
+            agent = Agent("support", model=model, tools=[find_order, refund])
+            config = RunConfig(tracing_disabled=True)
+            return await Runner.run(agent, "Refund order A1.", run_config=config)
+
+    run = pool.submit(asyncio.run, loop())
+    the_one_waiting(proxy)
+    assert done == ["find_order"] and b"Look the order up first." in provider.seen["model"][1].raw
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{proxy.url}/admin/approvals")
+    shown = page.inner_text("article")
+    assert all(text in shown for text in ("big-refunds", "900", "Refund order A1."))
+    assert "<b>ok</b>⟨U+202E⟩" in shown
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.click("button:text-is('Approve')")
+    assert "Approved by" in page.inner_text("[role=status]")
+    assert run.result(30).final_output == "Refunded." and done == ["find_order", "refund 900"]
