@@ -141,7 +141,7 @@ class App:
             if is_shadow:
                 await services.shadow.watch(relay)
             else:
-                await govern(services.store, services.helpers, relay)
+                await govern(services.store, services.helpers, relay, services.approvals)
         if agent.policy.needs_conscience:
             services.auditor.wake()
 

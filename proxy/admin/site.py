@@ -14,7 +14,7 @@ from proxy.admin.metrics import metrics
 from proxy.admin.operations import Operations
 from proxy.admin.pages import Pages, address_of
 from proxy.admin.request import AdminRequest
-from proxy.admin.topics import erasure
+from proxy.admin.topics import approvals, erasure
 from proxy.background.services import Services
 from proxy.configuration.config import Role
 from proxy.http.caller import Caller, Receive, Scope, Send
@@ -61,6 +61,11 @@ def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
             "GET,POST /admin/playground": pages.playground,
             "POST /admin/api/agents/{name}/eval": api.evaluate,
             "POST /admin/api/agents/{name}/try": api.try_reply,
+            "GET /admin/approvals": approvals.page,
+            "GET /admin/approvals/{name}": approvals.page_of_one,
+            "POST /admin/approvals/{name}": approvals.press,
+            "GET /admin/api/approvals": approvals.listed,
+            "POST /admin/api/approvals/{name}": approvals.answer,
             "GET /admin/api/turns": api.find_turns,
             "GET /admin/api/turns/{name}": api.turn,
             "GET /admin/api/turns/{name}/policy": api.policy,

@@ -17,6 +17,7 @@ from proxy.privacy.analyzer import Analyzer
 from proxy.providers.upstream import Upstream
 from proxy.telemetry import logs
 from proxy.turns.agent_io import Helpers
+from proxy.turns.approvals import Approvals
 from proxy.turns.quotas import Quotas
 from proxy.turns.shadow import Shadow
 from state.alerting import incidents
@@ -43,6 +44,7 @@ class Services:
         )
         self.auditor = Auditor(store, self.helpers.judges, self.tracing)
         self.shadow = Shadow(store, self.helpers)
+        self.approvals = Approvals(store, live)
         self.quotas = Quotas(store)
         self._reloads: list[str] = [""]  # that are not yet in the record; the first is the start
         self._shares_read_at = -1  # the newest turn's number

@@ -69,6 +69,7 @@ class UserSpec(Section):
 class AdminSpec(Section):
     token: Key | None = None
     users: list[UserSpec] = []
+    url: Address | None = Field(None, description="Where people reach the proxy, for links.")
 
     @model_validator(mode="after")
     def _tells_users_apart(self) -> Self:
@@ -112,6 +113,7 @@ class LimitsSpec(Section):
     audits: int = Field(32, ge=1, description="Conscience calls at once, for each agent.")
     caller_timeout: Timeout = Field(60, description="To send a request, or to go on reading.")
     drain: Timeout = Field(300, description="How long open requests may run after SIGTERM.")
+    approvals: int = Field(100, ge=1, le=1000, description="Replies that wait, for each agent.")
 
 
 class ProviderSpec(Section):

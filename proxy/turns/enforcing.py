@@ -9,13 +9,14 @@ from policies.judging.answers import Ruling
 from policies.judging.questions import REDRAFT
 from policies.turn.decision import run_turn
 from policies.turn.draft import Choice, Draft
-from policies.turn.result import Result
+from policies.turn.result import Approval, Result
 from policies.turn.turn_io import Interrupted, Objection, TurnRequest
 from proxy.http.errors import Answer, Failure
 from proxy.judging.calls import JudgeContext
 from proxy.telemetry.logs import log_turn
 from proxy.turns import origin
 from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
+from proxy.turns.approvals import Approvals
 from proxy.turns.coaching import coach, coaching_for, threads_of
 from proxy.turns.outcome import as_failure, failure_of, turn_of
 from proxy.turns.relay import Relay
@@ -39,6 +40,7 @@ class RequestIO(AgentIO):
     ) -> None:
         super().__init__(helpers, relay.agent, watch=relay.watch, judge_context=judge_context)
         self.relay = relay
+        relay.details.provider_keeps_history = relay.request.provider_keeps_history
         self._origin = origin.origin_of(relay.request, relay.caller.headers)
         relay.details.origin = (
             origin.unnamed(self._origin) if self.agent.policy.privacy else self._origin
@@ -58,8 +60,11 @@ class RequestIO(AgentIO):
 class _Enforcing(RequestIO):
     has_draft = False
 
-    def __init__(self, helpers: Helpers, relay: Relay, store: Store) -> None:
+    def __init__(
+        self, helpers: Helpers, relay: Relay, store: Store, approvals: Approvals | None
+    ) -> None:
         super().__init__(helpers, relay, relay.judge_context())
+        self._approvals = approvals
         self._store, self.coaching = store, Coaching()
 
     async def draft(self, so_far: Result, objection: Objection | None) -> Draft:
@@ -96,11 +101,19 @@ class _Enforcing(RequestIO):
         with self.relay.attended():
             return await super().rule(so_far, choices)
 
+    async def approve(self, so_far: Result) -> Approval | None:
+        if not self._approvals:
+            return None
+        with self.watch.timed("approval"), self.relay.attended():
+            return await self._approvals.ask(self.agent, self.relay.details, so_far)
 
-async def govern(store: Store, helpers: Helpers, relay: Relay) -> None:
+
+async def govern(
+    store: Store, helpers: Helpers, relay: Relay, approvals: Approvals | None = None
+) -> None:
     agent, request, caller = relay.agent, relay.request, relay.caller
     request.mend_history(agent.policy.block_messages)
-    turn_io = _Enforcing(helpers, relay, store)
+    turn_io = _Enforcing(helpers, relay, store, approvals)
     with relay.watch.timed("total"):
         try:
             result = await run_turn(agent.policy, request.turn_request, turn_io)

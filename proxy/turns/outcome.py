@@ -14,6 +14,7 @@ from policies.turn.result import Result
 from proxy.configuration.settings import Agent
 from proxy.http.caller import shutting_down
 from proxy.http.errors import Failure
+from proxy.turns.approvals import ERASED
 from state.db.database import StoreError
 from state.record.turn import Turn, TurnDetails
 
@@ -61,6 +62,10 @@ def turn_of(
     audit = None
     if _can_be_scored(policy, details, result) and random.random() < agent.spec.audit_rate:
         audit = {"beta": agent.beta, "steady": agent.spec.coaching != "every_turn"}
+    keep_text = agent.keeps_text
+    if result.approval and result.approval.reason == ERASED:
+        keep_text = False
+        audit = None
     limit = max(agent.will.spec.context_chars, agent.conscience.spec.context_chars)
     # The Conscience reads the record's excerpt, so that too prefers what the reply rests on.
     replies = result.attempts[0].draft[:1] if audit and policy.needs_conscience else ()
@@ -72,7 +77,7 @@ def turn_of(
         error=error,
         excerpt=said,
         audit=audit,
-        keep_text=agent.keeps_text,
+        keep_text=keep_text,
         **rest,
     )
 

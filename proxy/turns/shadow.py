@@ -28,7 +28,7 @@ from state.db.database import Database, StoreError
 from state.jobs import inbox, unrecorded
 from state.jobs.inbox import Waiting
 from state.record import history
-from state.record.turn import Turn
+from state.record.turn import Turn, time_of
 from state.store import Store
 
 _CHECKS_AT_ONCE = 500  # The rest wait in the inbox, on disk.
@@ -201,7 +201,15 @@ class Shadow:
                 fault=Failure(410, "erased", "Its text was erased before the Will was asked."),
             )
         elif waiting.policy_version != agent.policy.version:
-            turn_request = TurnRequest(result.conversation, details.json_mode, details.hosted_tools)
+            turn_request = TurnRequest(
+                result.conversation,
+                details.json_mode,
+                details.hosted_tools,
+                details.provider_keeps_history,
+                details.origin.user,
+                details.origin.metadata,
+                time_of(details.id),
+            )
             turn_io = AgentIO(self._helpers, agent, attempt.draft, watch=watch)
             result = await run_turn(agent.policy, turn_request, turn_io)
         if waiting.error:

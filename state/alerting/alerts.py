@@ -25,6 +25,7 @@ _SENTENCES = {
     "backlog_cleared": "has caught up on its audits.",
     "share_high": "has {share:.0%} of its last {turns} turns {decision}, above {limit:.0%}.",
     "share_recovered": "is down to {share:.0%} of its last {turns} turns {decision}.",
+    "approval_needed": "has a reply that breaks {rule} and waits for a person: {url}",
     "reload_failed": "has an edit that was not applied: {fault}",
     "reload_recovered": "has loaded again.",
 }

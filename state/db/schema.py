@@ -37,6 +37,7 @@ TABLES = (
     "alerts",
     "links",
     "actions",
+    "approvals",
     "aliases",
     "erasures",
     "unrecorded",

@@ -11,6 +11,7 @@ def migrate(db: Database) -> None:
     _add_aliases(db)
     _add_erasures(db)
     _add_unrecorded(db)
+    _add_approvals(db)
 
 
 def _rename_incidents(db: Database) -> None:
@@ -58,4 +59,16 @@ def _add_erasures(db: Database) -> None:
     db.run(
         "CREATE TABLE erasures (id TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL) "
         + db.types["keyed"]
+    )
+
+
+def _add_approvals(db: Database) -> None:
+    blob = db.types["blob"]
+    db.run(
+        f"""CREATE TABLE approvals (
+            id TEXT PRIMARY KEY, agent TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            expires DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL,
+            outcome TEXT, who TEXT, user_digest TEXT, conversation_digest TEXT,
+            padding {blob}, body {blob}
+        )"""
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from state.db.database import Database, marks
-from state.jobs import inbox
+from state.jobs import approvals, inbox
 from state.record import actions, history, names, retention, texts
 
 T = TypeVar("T")
@@ -41,7 +41,8 @@ def erase(db: Database, wanted: Wanted, by: str, now: float) -> Erased:
     Raises UnknownTurn before anything is erased.
     """
     for turn_id in wanted.turns:
-        if not (inbox.holds(db, turn_id) or history.seq_of(db, turn_id)):
+        is_waiting = inbox.holds(db, turn_id) or approvals.holds(db, turn_id)
+        if not (is_waiting or history.seq_of(db, turn_id)):
             raise UnknownTurn(turn_id)
     users = names.digests_of(db, "user", wanted.user)
     conversations = names.digests_of(db, "conversation", wanted.conversation)
@@ -108,6 +109,7 @@ def _erase_waiting(
         found = inbox.ids_among(db, users, conversations, ids)
         for batch in _batches(found):
             inbox.erase(db, batch)
+        found += approvals.erase(db, users, conversations, ids)
         _list(db, found, now)
     return found
 

@@ -118,6 +118,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         ),
         "will": _will(facts["will"], words.get("will"), facts["attempts"]),
         "attempts": _attempts(facts, words, exchange, outline.get("rules", {})),
+        "approval": facts.get("approval"),
         "audit": audit and cast(AuditRecord, unscored | json.loads(audit) | {"reasons": reasons}),
         "audit_pending": queued is not None,
         "audit_error": audit_error,

@@ -1,7 +1,7 @@
 """The shapes of what is stored as JSON, and of what the API, the pages and `export` are given."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from policies.loading.language import Decision
 
@@ -20,6 +20,12 @@ class AttemptFacts(TypedDict):
     will: str | None
     rules: NotRequired[list[StoredFinding]]  # The first draft's are the turn's own.
     omitted_chars: NotRequired[int]  # From format 3 on, if the Will was asked.
+
+
+class ApprovalFacts(TypedDict):
+    outcome: Literal["approved", "refused", "expired"]
+    by: str | None
+    reason: NotRequired[str]  # why no one could answer
 
 
 class Facts(TypedDict):
@@ -44,6 +50,7 @@ class Facts(TypedDict):
     will_tokens: NotRequired[Sequence[int]]
     masked: NotRequired[Mapping[str, int]]
     fixes: NotRequired[list[str]]
+    approval: NotRequired[ApprovalFacts]
 
 
 def was_vetoed(facts: Facts) -> bool:
@@ -176,6 +183,7 @@ class TurnRecord(DraftRecord):
     request_rules: list[RuleRecord]
     will: WillRecord | None
     attempts: list[AttemptRecord]
+    approval: ApprovalFacts | None
     audit: AuditRecord | None
     audit_pending: bool
     audit_error: str | None  # in the words of the judge's provider

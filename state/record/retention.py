@@ -3,11 +3,14 @@
 import json
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 from policies.text import strict_json
 from state.db.database import Database, marks
+from state.jobs import approvals
 from state.record import chain, texts
 from state.record.tallies import hour_of
+from state.record.turn import Exchange
 
 BATCH = 1000
 _DISTINCT = 30  # A longer text is not the same by chance.
@@ -29,7 +32,7 @@ def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -
         "(SELECT seq FROM threads WHERE seq < ? ORDER BY seq LIMIT ?) RETURNING seq",
         *(chain.first_seq_from(db, now - THREAD_SECONDS), BATCH),
     )
-    return len(gone) + _prune_turns(db, now - turn_seconds)
+    return len(gone) + approvals.sweep(db, now) + _prune_turns(db, now - turn_seconds)
 
 
 def _prune_turns(db: Database, before: float) -> int:
@@ -72,9 +75,14 @@ def turns_that_resent(db: Database, seq: int) -> list[int]:
             number
             for number, body in page
             if any(needle in body for needle in needles)
-            and _holds(json.loads(body)["conversation"], prompt, [a for a in answers if a])
+            and _holds(_said_in(json.loads(body)), prompt, [a for a in answers if a])
         ]
     return found
+
+
+def _said_in(words: dict[str, Any]) -> list[list[str]]:
+    exchange = Exchange.from_words(words)
+    return [[m.role, m.text] for m in exchange.transcript or exchange.conversation]
 
 
 def _holds(conversation: list[list[str]], prompt: str, answers: list[str]) -> bool:

@@ -15,8 +15,8 @@ from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.text import strict_json
 from policies.turn.draft import Choice, Draft, Message
-from policies.turn.result import Attempt, Result
-from state.record import rewrites
+from policies.turn.result import Approval, Attempt, Result
+from state.record import rewrites, transcript
 from state.record.records import AttemptFacts, Facts
 
 MAX_SPAN = 500
@@ -27,6 +27,11 @@ _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 def new_id() -> str:
     """Unique, and in order of time, so that its index grows at one end."""
     return f"{time.time_ns() // 1_000_000:012x}{random.getrandbits(64):016x}"
+
+
+def time_of(turn_id: str) -> float:
+    """When the turn began."""
+    return int(turn_id[:12], 16) / 1000
 
 
 def name_digest(name: str | None) -> str | None:
@@ -91,6 +96,7 @@ class TurnDetails:
     response_id: str = ""
     is_cut_off: bool = False
     is_refusal: bool = False  # the provider's own
+    provider_keeps_history: bool = False
 
 
 @dataclass(slots=True)
@@ -133,6 +139,9 @@ class Turn:
     is_cut_off: bool = False
     is_refusal: bool = False
     sent_early: int = 0  # characters of `delivered` that had left before a block or a failure
+    provider_keeps_history: bool = False
+    approval: Approval | None = None
+    conversation: Sequence[Message] = ()  # whole, where `excerpt` may be a part
 
     @classmethod
     def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
@@ -156,6 +165,8 @@ class Turn:
             retries=max(0, len(attempts) - 1),
             attempts=attempts,
             masked=result.masked,
+            approval=result.approval,
+            conversation=result.conversation,
             **own | rest,
         )
 
@@ -212,7 +223,16 @@ class Turn:
             facts["masked"] = self.masked
         if fixes := sorted({finding.rule for finding in self.all_findings if finding.is_fixed}):
             facts["fixes"] = fixes
+        if self.approval:
+            facts["approval"] = {"outcome": self.approval.outcome, "by": self.approval.by}
+            if self.approval.reason:
+                facts["approval"]["reason"] = self.approval.reason
         return facts
+
+    @property
+    def _was_history_read(self) -> bool:
+        read = self.policy.variables_read(attempt.draft for attempt in self.attempts)
+        return not read.isdisjoint(transcript.VARIABLES)
 
     def facts(self) -> str:
         return encode_facts(self.lasting())
@@ -228,6 +248,8 @@ class Turn:
             "rewrites": self.attempts and rewrites.to_json(self.attempts[-1]),
             "sent_early": self.sent_early,
             "hosted_tools": self.hosted_tools,
+            "transcript": transcript.pack(self.conversation, self.excerpt, self._was_history_read),
+            "provider_keeps_history": self.provider_keeps_history,
             "reminder": self.coaching.reminder,
             "user": self.user,
             "name": self.origin.conversation,
@@ -283,6 +305,8 @@ class Exchange:
     draft: Draft
     redrafts: Sequence[Draft] = ()
     hosted_tools: Sequence[str] = ()
+    transcript: list[Message] | None = None  # the whole conversation, where it was kept
+    provider_keeps_history: bool = False
 
     @classmethod
     def from_words(cls, words: dict[str, Any]) -> "Exchange":
@@ -292,4 +316,12 @@ class Exchange:
         ]
         hosted = words.get("hosted_tools", [])
         conversation = [Message(role, text) for role, text in words["conversation"]]
-        return cls(conversation, drafts[0], drafts[1:], hosted)
+        rows = words.get("transcript")
+        return cls(
+            conversation,
+            drafts[0],
+            drafts[1:],
+            hosted,
+            transcript=transcript.unpack(rows, conversation) if rows else None,
+            provider_keeps_history=words.get("provider_keeps_history", False),
+        )

@@ -1,23 +1,17 @@
 """Recorded turns as input to the commands that measure: `eval`, `calibrate` and `replay`."""
 
-import re
 from typing import Any
 
 from policies.evaluation.cases import row_of
 from policies.evaluation.replay import Recorded
 from policies.judging.answers import Ruling
-from policies.turn.turn_io import TurnRequest
+from policies.turn.result import Approval
 from state.db.database import Database
 from state.record import history, upgrade
 from state.record.reading import read_turns
 from state.record.records import ReviewRecord, TurnRecord
 from state.record.turn import Exchange
-
-_PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
-
-
-def _turn_request(turn: TurnRecord, exchange: Exchange) -> TurnRequest:
-    return TurnRequest(exchange.conversation, turn["json_mode"], exchange.hosted_tools)
+from state.reports.recorded_request import holds_placeholder, request_of, unknown_variables
 
 
 def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, list[dict[str, Any]]]:
@@ -34,7 +28,7 @@ def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, li
                 "system": turn["system"],
                 "prompt": turn["prompt"],
             }
-            | row_of(_turn_request(turn, exchange), exchange.draft)
+            | row_of(request_of(turn, exchange), exchange.draft)
             | _labels(turn, review)
             | {"conversation": turn["conversation_name"] or turn["conversation_key"]}
         )
@@ -74,8 +68,14 @@ def for_replay(turn: TurnRecord, exchange: Exchange | None) -> Recorded:
         for attempt in turn["attempts"]
     ]
     texts = (p.text for draft in drafts for choice in draft for p in choice.passages)
-    is_masked = bool(turn["masked"]) and any(map(_PLACEHOLDER.search, texts))
+    is_masked = holds_placeholder(turn, texts)
     recorded = list(zip(drafts, rulings, strict=False))
     return Recorded(
-        turn["id"], turn["decision"], _turn_request(turn, exchange), recorded, is_masked
+        turn["id"],
+        turn["decision"],
+        request_of(turn, exchange),
+        recorded,
+        is_masked,
+        approval=Approval(**turn["approval"]) if turn["approval"] else None,
+        unknown=unknown_variables(turn, exchange),
     )
