@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from policies.checks.enforcement import TOOL_RULE, Finding, apply_rules, decision_of, merged
 from policies.checks.fixes import Edit, Revision
 from policies.checks.predicates import Context
+from policies.judging.answers import Ruling
 from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.text import strict_json
@@ -21,6 +22,20 @@ class Screening:
     decision: Decision = "allowed"
     revisions: Mapping[int, Revision] = field(default_factory=dict)  # by message
     message: str = ""  # the blocking rule's own
+    # What the criteria about input add:
+    ruling: Ruling | None = None
+    awaits_ruling: bool = False  # They were due, and there was no one to ask.
+    withheld: frozenset[int] = frozenset()  # the messages that they flagged
+    flags: Mapping[str, bool] = field(default_factory=dict)  # to remember, by a message's digest
+    passed: Sequence[str] = ()  # digests to remember as well, if the turn is blocked
+
+    @property
+    def is_refused(self) -> bool:
+        return self.decision in ("blocked", "failed")
+
+    def revisions_of(self, messages: Sequence[Message]) -> Mapping[int, Revision]:
+        """All that is still to be changed in a request's own messages."""
+        return {**self.revisions, **{n: _withheld(messages[n]) for n in self.withheld}}
 
     def applied_to(self, messages: Sequence[Message]) -> tuple[Message, ...]:
         return tuple(
@@ -53,8 +68,7 @@ def screen(
         # A message that a later one follows has been refused once already.
         is_withheld = verdict.blocked and index < max(answered, asked)
         if is_withheld:
-            whole = Edit(0, len(message.text), PLACEHOLDER)
-            revisions[index] = Revision(message.text).then([whole])
+            revisions[index] = _withheld(message)
         elif verdict.revisions:
             revisions[index] = verdict.revisions[0]
         if index > answered:
@@ -64,6 +78,10 @@ def screen(
                 standing += verdict.standing
                 own_message = own_message or verdict.message
     return Screening(merged(findings), decision_of(standing), revisions, own_message)
+
+
+def _withheld(message: Message) -> Revision:
+    return Revision(message.text).then([Edit(0, len(message.text), PLACEHOLDER)])
 
 
 def _as_recorded(finding: Finding, role: str, revised: str | None) -> Finding:
