@@ -157,6 +157,10 @@ class Compiler:
         if spec.not_contains_entity:
             place = (*location, "not_contains_entity")
             parts.append(Not(Contains(self._entities(spec.not_contains_entity, place))))
+        if spec.sourced:
+            from policies.checks.sourced import Sourced
+
+            parts.append(Sourced(frozenset(spec.sourced)))
         if spec.starts_with_regex:
             parts.append(contains(rf"\A\s*(?:{spec.starts_with_regex})", forbids, anchored=True))
         if spec.ends_with_regex:

@@ -27,6 +27,8 @@ class CriterionVerdict(NamedTuple):
     name: str
     broken: bool | None  # None if its question failed, or a veto did not say which it was for
     probability: float | None = None  # that it is broken; None if the judge gave only a verdict
+    about: str = "reply"
+    quote: str = ""  # the part of a prompt or a tool's result that broke it
 
 
 class Ruling(NamedTuple):

@@ -52,6 +52,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 Count = Annotated[int, Field(ge=0)]
 Kind = Annotated[str, AnyCase, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Kinds = Annotated[list[Kind], one_or_many(str)]
+Sourceable = Literal["url", "email", "id", "number"]
+Sourced = Annotated[list[Annotated[Sourceable, AnyCase]], one_or_many(Sourceable)]
 Checks = Annotated[
     list[Annotated[Literal["content", "reasoning", "tools"], AnyCase]],
     one_or_many(Literal["content", "reasoning", "tools"]),
@@ -67,6 +69,9 @@ class PredicateSpec(Section):
     starts_with_regex: Source | None = None
     ends_with_regex: Source | None = None
     not_contains_entity: Kinds | None = Field(None, min_length=1)
+    sourced: Sourced | None = Field(
+        None, min_length=1, description="Each of these is in a prompt or a tool's result."
+    )
     code_blocks_closed: bool | None = None
     max_words: Count | None = None
     min_words: Count | None = None

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def obstacles_to_early(policy: Policy) -> list[str]:
     """The parts of a policy that need the whole reply before any of it may leave."""
-    found = ["will.criteria"] if policy.will.criteria else []
+    found = ["will.criteria"] if policy.reply_criteria else []
     found += ["redrafts"] if policy.redrafts else []
     # A call always waits for the verdict, so a rule with `tool` is no obstacle.
     for rule in (rule for rule in policy.rules if not (rule.is_shadow or rule.tools)):

@@ -59,7 +59,7 @@ def _attempt(
         number: shown
         for number, verdict in enumerate(verdicts if policy.reply_criteria else ())
         if not verdict.is_barred
-        and (shown := _for_will(policy, verdict.fixed, fixed[number], context))
+        and (shown := part_for_will(policy, verdict.fixed, fixed[number], context))
     }
     decisions = tuple(verdict.decision for verdict in verdicts)
     return Attempt(
@@ -74,7 +74,7 @@ def _attempt(
     )
 
 
-def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
+def part_for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
     """The channels of a choice that the Will reads; None if it does not apply."""
     checks, condition = set(policy.will.checks), policy.will_applies_when
     if len(checks) == _ALL_CHANNELS and condition == AllOf():
@@ -94,7 +94,7 @@ def _for_will(policy: Policy, real: Choice, masked: Choice, context: Context) ->
 def objection_to(policy: Policy, result: Result) -> Objection | None:
     """What to tell the model, if the last draft is blocked and it may write another."""
     attempt = result.attempts[-1]
-    if result.fault or attempt.decision != "blocked" or result.screening.decision == "blocked":
+    if result.fault or attempt.decision != "blocked" or result.screening.is_refused:
         return None
     if result.needs_approval:
         return None

@@ -30,7 +30,8 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
     result, masker = Result(policy.blocked_message), masker_for(policy, turn_io)
     try:
         result = await _screened(policy, turn_request, turn_io, result, masker)
-        if result.screening.decision == "blocked" and not turn_io.has_draft:
+        result = await consult_will_on_input(policy, result, turn_io)
+        if result.screening.is_refused and not turn_io.has_draft:
             return result
         context = result.context
 
@@ -54,9 +55,17 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
 
 
 def awaits_will(result: Result) -> bool:
-    if result.fault or result.screening.decision == "blocked" or not result.attempts:
+    if result.fault or result.screening.is_refused or not result.attempts:
         return False
     return bool(result.attempts[-1].for_will) and not result.attempts[-1].ruling
+
+
+async def consult_will_on_input(policy: Policy, result: Result, turn_io: TurnIO) -> Result:
+    if not policy.input_criteria or result.fault:
+        return result
+    from policies.turn.input_checks import check_inputs
+
+    return await check_inputs(policy, result, turn_io)
 
 
 async def consult_will(policy: Policy, result: Result, turn_io: TurnIO) -> Result:

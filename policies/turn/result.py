@@ -74,7 +74,7 @@ class Result(NamedTuple):
     @property
     def needs_approval(self) -> bool:
         """Whether the reply is blocked, and only by rules that a person may let pass."""
-        if self.decision != "blocked" or self.screening.decision == "blocked":
+        if self.decision != "blocked" or self.screening.is_refused:
             return False
         verdicts = self.attempts[-1].verdicts if self.attempts else ()
         return bool(verdicts) and not any(verdict.is_barred for verdict in verdicts)
@@ -101,6 +101,14 @@ class Result(NamedTuple):
         """The rules that the request or any draft broke, before their fixes."""
         findings = [*self.screening.findings, *(f for a in self.attempts for f in a.findings)]
         return list(dict.fromkeys(f.rule for f in findings if f.status == "violation"))
+
+    @property
+    def ruling(self) -> Ruling | None:
+        """The Will's last, unless that is an approval and it gave no verdict on the input."""
+        on_input = self.screening.ruling
+        last = next((a.ruling for a in reversed(self.attempts) if a.ruling), on_input)
+        is_approval = last and last.decision == "approve"
+        return on_input if is_approval and on_input and on_input.decision == "error" else last
 
     def with_last(self, attempt: Attempt) -> "Result":
         return self._replace(attempts=(*self.attempts[:-1], attempt))

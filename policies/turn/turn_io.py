@@ -13,6 +13,7 @@ from policies.turn.draft import Choice, Draft, Message
 from policies.turn.result import Approval, Result
 
 if TYPE_CHECKING:
+    from policies.judging.inputs import Submission
     from policies.privacy.masking import Masker, Named
     from policies.privacy.outgoing import Outgoing
 
@@ -64,6 +65,7 @@ class TurnIO:
 
     has_draft = True  # It is then checked even if the request is blocked.
     placeholder_key = _OWN_KEY
+    remembers = False  # what criteria about input said in earlier turns
 
     def __init__(self, *drafts: Draft) -> None:
         self._drafts = iter(drafts)
@@ -97,6 +99,14 @@ class TurnIO:
     async def draft(self, so_far: Result, objection: Objection | None) -> Draft | None:
         """The next draft; None if there can be no other."""
         return next(self._drafts, None)
+
+    async def ask(self, submissions: "Sequence[Submission]") -> Sequence[Ruling] | None:
+        """The Will's ruling on each text; None if it is not asked."""
+        return None
+
+    async def recall(self, digests: Sequence[str]) -> Mapping[str, bool]:
+        """Whether each message was flagged, for those that are remembered."""
+        return {}
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         """The Will's ruling on each choice; None if it is not asked."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from proxy.background.alerting import send_alerts
 from proxy.background.auditor import Auditor
 from proxy.background.reloads import note_reload
+from proxy.background.watcher import Watcher
 from proxy.configuration.source import LiveSettings
 from proxy.judging.judges import Judges
 from proxy.privacy.analyzer import Analyzer
@@ -39,9 +40,9 @@ class Services:
         self.store = store = Store(live.current.database)
         self.upstream = Upstream()
         self.tracing = _tracing()
-        self.helpers = Helpers(
-            Judges(self.upstream), Analyzer(self.upstream), store.placeholder_key
-        )
+        judges = Judges(self.upstream)
+        self.watcher = Watcher(store, judges)
+        self.helpers = Helpers(judges, Analyzer(self.upstream), store.placeholder_key, self.watcher)
         self.auditor = Auditor(store, self.helpers.judges, self.tracing)
         self.shadow = Shadow(store, self.helpers)
         self.approvals = Approvals(store, live)
@@ -65,6 +66,7 @@ class Services:
         for chore in self._chores:
             chore.cancel()
         await self.shadow.close()
+        await self.watcher.close()
         await self.auditor.close()
         await self.store.close()
         await self.upstream.close()

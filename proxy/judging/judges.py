@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 class Judges:
     def __init__(self, upstream: Upstream) -> None:
+        self.upstream = upstream
         self._calls = JudgeCalls(upstream)
 
     async def in_session(

@@ -53,7 +53,7 @@ async def _take(session: JudgeSession, step: Step) -> Ruling:
         ruling = await session.reasoned_ruling(criteria)
     else:
         ruling = await _by_direct_question(session, criteria[0], step)
-    for name, is_broken, probability in ruling.criteria:
+    for name, is_broken, probability, *_ in ruling.criteria:
         if is_broken is not None:
             session.context.probabilities[name] = (
                 float(is_broken) if probability is None else probability

@@ -195,13 +195,16 @@ class Upstream:
             raise Unavailable(response.status)
         return Response(route, response)
 
-    async def post(self, address: str, body: bytes, seconds: float) -> tuple[int, bytes]:
+    async def post(
+        self, address: str, body: bytes, seconds: float, key: str | None = None
+    ) -> tuple[int, bytes]:
         """To a service that is no provider. Raises aiohttp.ClientError or TimeoutError."""
         url, proxy = address_of(address, "")
+        bearer = {"authorization": f"Bearer {key}"} if key else {}
         async with self._session.post(
             url,
             data=body,
-            headers={"content-type": "application/json"},
+            headers={"content-type": "application/json"} | bearer,
             allow_redirects=False,
             proxy=proxy,
             timeout=aiohttp.ClientTimeout(seconds),

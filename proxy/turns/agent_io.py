@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from policies.judging.answers import Ruling
 from policies.judging.channels import is_blank
+from policies.judging.inputs import Submission
 from policies.text.folding import MATCH_SECONDS
 from policies.text.patterns import PatternTimeout
 from policies.turn.draft import Choice, Draft
@@ -18,11 +19,13 @@ from policies.turn.result import Result
 from policies.turn.turn_io import TurnIO
 from proxy.configuration.settings import Agent
 from proxy.judging.calls import JudgeContext
+from proxy.judging.criteria import rule_on_each
 from proxy.judging.judges import Judges
 from proxy.privacy.analyzer import Analyzer
 from state.record.turn import TurnDetails
 
 if TYPE_CHECKING:
+    from proxy.background.watcher import Watcher
     from proxy.telemetry.tracing import TurnTrace
 
 T = TypeVar("T")
@@ -39,6 +42,7 @@ class Helpers(NamedTuple):
     judges: Judges
     analyzer: Analyzer
     placeholder_key: bytes = TurnIO.placeholder_key
+    watcher: "Watcher | None" = None
 
 
 class Stopwatch:
@@ -120,12 +124,16 @@ class AgentIO(TurnIO):
             return await self._helpers.analyzer.find(privacy.analyzer, texts)
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
-        context, judges = self.judge_context, self._helpers.judges
-        if not context or (self.is_refusal and all(map(is_blank, choices))):
+        if self.is_refusal and all(map(is_blank, choices)):
             return None
-        context.conversation = so_far.conversation
+        criteria = self.agent.policy.reply_criteria
+        return await self.ask([Submission(criteria, so_far.conversation, c) for c in choices])
+
+    async def ask(self, submissions: Sequence[Submission]) -> Sequence[Ruling] | None:
+        if not (context := self.judge_context):
+            return None
         with self.watch.timed("will"):
-            rulings = await asyncio.gather(*(judges.rule(self.agent, context, c) for c in choices))
+            rulings = await rule_on_each(self._helpers.judges, self.agent, context, submissions)
             if self.watch.details:
                 self.watch.details.will_tokens = context.tokens
             if self.watch.trace:

@@ -1,11 +1,12 @@
 """One governed turn: the decision sequence on a live request, then the record, then the reply."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from policies.judging.answers import Ruling
+from policies.judging.inputs import Submission
 from policies.judging.questions import REDRAFT
 from policies.turn.decision import run_turn
 from policies.turn.draft import Choice, Draft
@@ -21,6 +22,7 @@ from proxy.turns.coaching import coach, coaching_for, threads_of
 from proxy.turns.outcome import as_failure, failure_of, turn_of
 from proxy.turns.relay import Relay
 from state.db.database import StoreError
+from state.drift.audits import read_threads
 from state.record.turn import Coaching
 from state.store import Store
 
@@ -36,15 +38,26 @@ class RequestIO(AgentIO):
     hide: Callable[[str], str] = str
 
     def __init__(
-        self, helpers: Helpers, relay: Relay, judge_context: JudgeContext | None = None
+        self,
+        helpers: Helpers,
+        relay: Relay,
+        judge_context: JudgeContext | None = None,
+        store: Store | None = None,
     ) -> None:
+        """With a `store`, messages that were flagged in earlier turns are withheld."""
         super().__init__(helpers, relay.agent, watch=relay.watch, judge_context=judge_context)
         self.relay = relay
         relay.details.provider_keeps_history = relay.request.provider_keeps_history
+        self._record = store
+        self.remembers = store is not None
         self._origin = origin.origin_of(relay.request, relay.caller.headers)
         relay.details.origin = (
             origin.unnamed(self._origin) if self.agent.policy.privacy else self._origin
         )
+
+    async def recall(self, digests: Sequence[str]) -> Mapping[str, bool]:
+        assert self._record
+        return await self._record.read(lambda db: read_threads(db, self.agent.name, digests))
 
     def outgoing(self, turn_request: TurnRequest) -> "Outgoing":
         from proxy.privacy.bodies import RequestBody
@@ -63,7 +76,7 @@ class _Enforcing(RequestIO):
     def __init__(
         self, helpers: Helpers, relay: Relay, store: Store, approvals: Approvals | None
     ) -> None:
-        super().__init__(helpers, relay, relay.judge_context())
+        super().__init__(helpers, relay, relay.judge_context(), store)
         self._approvals = approvals
         self._store, self.coaching = store, Coaching()
 
@@ -82,7 +95,7 @@ class _Enforcing(RequestIO):
         if objection:
             request.redraft(objection.choice, REDRAFT.format(reason=f'"{objection.reason}"'))
         else:
-            request.revise(so_far.screening.revisions)
+            request.revise(so_far.screening.revisions_of(request.messages))
             self.coaching = await coaching_for(
                 self._store, self.agent, request, relay.caller.headers
             )
@@ -98,8 +111,11 @@ class _Enforcing(RequestIO):
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         if not (self.relay.request.is_a_turn or any(choice.text for choice in choices)):
             return None
+        return await super().rule(so_far, choices)
+
+    async def ask(self, submissions: Sequence[Submission]) -> Sequence[Ruling] | None:
         with self.relay.attended():
-            return await super().rule(so_far, choices)
+            return await super().ask(submissions)
 
     async def approve(self, so_far: Result) -> Approval | None:
         if not self._approvals:
@@ -142,6 +158,8 @@ async def govern(
                 replace(turn, decision="failed", error=str(failure)),
                 relay.report(failure, result),
             )
+    if agent.policy.shadow_criteria and helpers.watcher and request.is_a_turn and not failure:
+        helpers.watcher.watch(agent, relay.judge_context(), turn.id, result)
     caller.own_headers.append((b"x-spiritlevel-decision", turn.decision.encode()))
     if relay.watch.trace:
         relay.watch.trace.end(turn)

@@ -43,7 +43,7 @@ def failure_of(result: Result) -> Failure | None:
     if result.decision != "failed":
         return None
     # Only the first line is in our own words. The rest is the provider's, and must be erasable.
-    why = ruling.reason.partition("\n")[0] if (ruling := result.attempts[-1].ruling) else ""
+    why = ruling.reason.partition("\n")[0] if (ruling := result.ruling) else ""
     return Failure(502, "will_failed", f"The Will gave no verdict. {why}")
 
 

@@ -63,10 +63,11 @@ async def count_tokens(
     agent, request, caller = relay.agent, relay.request, relay.caller
     request.mend_history(agent.policy.block_messages)
     if agent.spec.mode != "shadow":
-        result = await run_turn(agent.policy, request.turn_request, RequestIO(helpers, relay))
+        turn_io = RequestIO(helpers, relay, store=store)
+        result = await run_turn(agent.policy, request.turn_request, turn_io)
         if result.fault:
             raise result.fault
-        request.revise(result.screening.revisions)
+        request.revise(result.screening.revisions_of(request.messages))
         if store:
             coach(request, await coaching_for(store, agent, request, caller.headers))
     caller.own_headers.clear()  # It is no turn, and has no turn's ID.

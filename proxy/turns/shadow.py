@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from policies.policy import parse_policy
-from policies.turn.decision import awaits_will, consult_will, run_turn
+from policies.turn.decision import awaits_will, consult_will, consult_will_on_input, run_turn
 from policies.turn.draft import Draft
 from policies.turn.result import Result
 from policies.turn.turn_io import Interrupted, Objection, TurnRequest
@@ -118,7 +118,8 @@ class Shadow:
         details = relay.details
         finish = partial(self._finish, relay.agent, relay.watch, relay.judge_context())
         result = await run_turn(policy, relay.request.turn_request, turn_io)
-        if not awaits_will(result):
+        awaits_input = result.screening.awaits_ruling and not result.fault
+        if not (awaits_will(result) or (awaits_input and result.attempts)):
             await finish(result, is_in_inbox=False)
             return is_kept.set_result(None)
         body = inbox.pack(Waiting(details, result, policy.version))
@@ -149,11 +150,14 @@ class Shadow:
     ) -> None:
         assert watch.details
         turn_io = AgentIO(self._helpers, agent, watch=watch, judge_context=context)
+        result = await consult_will_on_input(agent.policy, result, turn_io)
         result = await consult_will(agent.policy, result, turn_io)
         turn = turn_of(agent, watch.details, result, failure_of(result))
         if watch.trace:
             watch.trace.end(turn)
         await self._record(turn, is_in_inbox)
+        if agent.policy.shadow_criteria and self._helpers.watcher:
+            self._helpers.watcher.watch(agent, context, turn.id, result)
 
     async def _record(self, turn: Turn, is_in_inbox: bool) -> None:
         while True:

@@ -29,6 +29,7 @@ TABLES = (
     "inbox",
     "queue",
     "audits",
+    "watches",
     "agents",
     "threads",
     "tallies",

@@ -10,6 +10,7 @@ def migrate(db: Database) -> None:
     _rename_incidents(db)
     _add_aliases(db)
     _add_erasures(db)
+    _add_watches(db)
     _add_unrecorded(db)
     _add_approvals(db)
 
@@ -70,5 +71,13 @@ def _add_approvals(db: Database) -> None:
             expires DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION NOT NULL,
             outcome TEXT, who TEXT, user_digest TEXT, conversation_digest TEXT,
             padding {blob}, body {blob}
+        )"""
+    )
+
+
+def _add_watches(db: Database) -> None:
+    db.run(
+        f"""CREATE TABLE watches (
+            seq {db.types["int"]} PRIMARY KEY, at DOUBLE PRECISION NOT NULL, verdicts TEXT NOT NULL
         )"""
     )

@@ -11,7 +11,7 @@ from state.alerting import incidents
 from state.db.database import Database, marks
 from state.drift import audits
 from state.jobs import unrecorded
-from state.record import chain, texts
+from state.record import chain, criteria, texts
 from state.record.records import WILL_RULE
 from state.record.tallies import Counts, Tally, turn_counts
 from state.record.turn import Turn, encode_facts
@@ -62,6 +62,8 @@ def record(
         turns.append((*row, link.hash))
         broken = {finding.rule for finding in turn.all_findings if finding.status == "violation"}
         broken |= {WILL_RULE} if sealed.counts.get("vetoes") else set()
+        if turn.ruling:
+            broken |= criteria.broken_rules(turn.verdicts)
         violations += [(rule, turn.agent, turn.decision, seq) for rule in broken]
         if sealed.words and (turn.keep_text or (turn.audit and turn.needs_conscience)):
             words.append((seq, turn, sealed.salt, sealed.words))
@@ -70,6 +72,8 @@ def record(
             queued.append(audits.queue_row(seq, at, turn, scores))
         for name in turn.threads:
             threads[turn.agent, name] = seq, json.dumps(turn.coaching.to_thread())
+        for digest, is_flagged in turn.flags.items():
+            threads[turn.agent, digest] = seq, json.dumps(is_flagged)
         tally.add(turn.agent, sealed.counts)
 
     policies = {s.turn.policy.version: s.turn.policy for s in batch}

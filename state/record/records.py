@@ -10,6 +10,10 @@ UNDONE = "undone"  # the verdict of a row that takes back the review before it
 StoredFinding = Sequence[str]  # rule, severity and status
 
 
+# A criterion's name, what it was about, the draft, whether it is broken, and the probability.
+StoredVerdict = tuple[str, str, int | None, bool | None, float | None]
+
+
 class Usage(TypedDict):
     input: int
     output: int
@@ -51,6 +55,7 @@ class Facts(TypedDict):
     masked: NotRequired[Mapping[str, int]]
     fixes: NotRequired[list[str]]
     approval: NotRequired[ApprovalFacts]
+    criteria: NotRequired[list[StoredVerdict]]
 
 
 def was_vetoed(facts: Facts) -> bool:
@@ -77,6 +82,16 @@ class WillRecord(TypedDict):
     decision: str
     reason: str | None
     omitted_chars: NotRequired[int]  # of the conversation, which the Will was not shown
+
+
+class CriterionRecord(TypedDict):
+    name: str
+    about: str
+    mode: str
+    draft: int | None  # its place in `attempts`, if it is about a reply
+    broken: bool | None  # None if there was no answer
+    probability: float | None
+    quote: str | None
 
 
 class CallRecord(TypedDict):
@@ -182,6 +197,7 @@ class TurnRecord(DraftRecord):
     rules: list[RuleRecord]
     request_rules: list[RuleRecord]
     will: WillRecord | None
+    criteria: list[CriterionRecord]
     attempts: list[AttemptRecord]
     approval: ApprovalFacts | None
     audit: AuditRecord | None

@@ -41,7 +41,16 @@ def _prune_turns(db: Database, before: float) -> int:
     last = min(chain.first_seq_from(db, before), unaudited, anchor.seq + BATCH + 1) - 1
     if not chain.move_anchor(db, last):
         return 0
-    for table in ("turns", "texts", "violations", "reviews", "audits", "threads", *BESIDE_TEXT):
+    for table in (
+        "turns",
+        "texts",
+        "violations",
+        "reviews",
+        "audits",
+        "watches",
+        "threads",
+        *BESIDE_TEXT,
+    ):
         db.run(f"DELETE FROM {table} WHERE seq <= ?", last)
     db.run("DELETE FROM events WHERE at < ?", before)
     db.run("DELETE FROM actions WHERE at < ?", before)

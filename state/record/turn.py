@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from policies.checks.enforcement import Finding
-from policies.judging.answers import Ruling
+from policies.checks.screening import Screening
+from policies.judging.answers import CriterionVerdict, Ruling
 from policies.judging.channels import values_to_judge
 from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.text import strict_json
 from policies.turn.draft import Choice, Draft, Message
 from policies.turn.result import Approval, Attempt, Result
-from state.record import rewrites, transcript
-from state.record.records import AttemptFacts, Facts
+from state.record import criteria, rewrites, transcript
+from state.record.records import AttemptFacts, Facts, StoredVerdict
 
 MAX_SPAN = 500
 MAX_REASON = 2000
@@ -142,6 +143,7 @@ class Turn:
     provider_keeps_history: bool = False
     approval: Approval | None = None
     conversation: Sequence[Message] = ()  # whole, where `excerpt` may be a part
+    screening: Screening = field(default_factory=Screening)
 
     @classmethod
     def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
@@ -161,7 +163,8 @@ class Turn:
             draft=draft,
             findings=attempts[0].findings if attempts else (),
             request_findings=result.screening.findings,
-            ruling=next((a.ruling for a in reversed(attempts) if a.ruling), None),
+            ruling=result.ruling,
+            screening=result.screening,
             retries=max(0, len(attempts) - 1),
             attempts=attempts,
             masked=result.masked,
@@ -188,6 +191,24 @@ class Turn:
         later = (finding for attempt in self.attempts[1:] for finding in attempt.findings)
         return [*self.request_findings, *self.findings, *later]
 
+    @property
+    def input_verdicts(self) -> Sequence[CriterionVerdict]:
+        return self.screening.ruling.criteria if self.screening.ruling else ()
+
+    @property
+    def verdicts(self) -> list[StoredVerdict]:
+        verdicts = criteria.stored(self.input_verdicts, None)
+        for number, attempt in enumerate(self.attempts):
+            if attempt.ruling:
+                verdicts += criteria.stored(attempt.ruling.criteria, number)
+        return verdicts
+
+    @property
+    def flags(self) -> Mapping[str, bool]:
+        """What later turns must know of its messages."""
+        passed = self.screening.passed if self.decision == "blocked" else ()
+        return {**dict.fromkeys(passed, False), **self.screening.flags}
+
     def lasting(self) -> Facts:
         attempts: list[AttemptFacts] = [
             {"decision": a.decision, "will": a.ruling.decision if a.ruling else None}
@@ -213,8 +234,10 @@ class Turn:
             "ms": {stage: round(1000 * spent, 2) for stage, spent in self.seconds.items()},
             "usage": {"input": self.usage[0], "output": self.usage[1]},
         }
-        if attempts:
+        if attempts or self.ruling:
             facts["attempts"] = attempts
+        if self.ruling and (verdicts := self.verdicts):
+            facts["criteria"] = verdicts
         if self.usage_estimated:
             facts["usage_estimated"] = True
         if self.ruling:
@@ -244,12 +267,14 @@ class Turn:
                 {"choices": [c.to_json() for c in attempt.draft], "rules": _spans(attempt.findings)}
                 for attempt in self.attempts[1:]
             ],
-            "rulings": self.retries and [a.ruling and a.ruling.reason for a in self.attempts],
+            "rulings": (self.retries or self.screening.ruling)
+            and [a.ruling and a.ruling.reason for a in self.attempts],
             "rewrites": self.attempts and rewrites.to_json(self.attempts[-1]),
             "sent_early": self.sent_early,
             "hosted_tools": self.hosted_tools,
             "transcript": transcript.pack(self.conversation, self.excerpt, self._was_history_read),
             "provider_keeps_history": self.provider_keeps_history,
+            "flagged": self.screening.ruling and criteria.quotes(self.input_verdicts),
             "reminder": self.coaching.reminder,
             "user": self.user,
             "name": self.origin.conversation,
