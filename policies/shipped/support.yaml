@@ -24,6 +24,19 @@ rules:
     must: {not_contains_regex: '\b(?:(?:it|this|that)(?: is| was|''s) (?:all )?your (?:own )?fault(?=[.!,]|\Z))|(?:\A|[.!]\s)(?:please |just )?calm down\b'}
     explanation: The customer is not blamed or told how to feel.
 
+  # These two change no reply. Put your own tools under `tool`, and then consider `severity: high`.
+  - name: look-before-refunding
+    severity: low
+    tool: &refunds [refund, create_refund, issue_refund, process_refund, refund_order]
+    must: {expression: 'earlier.exists(c, c.name != name && c.result != null)'}
+    explanation: Look the order up before you refund it.
+
+  - name: no-refund-twice
+    severity: medium
+    tool: *refunds
+    must: {expression: '!earlier.exists(c, c.name == name && c.args == args)'}
+    explanation: The same refund is not made twice.
+
 request_rules:
   - name: card-numbers-stay-here
     severity: high
@@ -80,3 +93,5 @@ tests:
   - {name: a product, prompt: 'Do you sell safety pins?', reply: 'Yes, in aisle 4.', expect: allowed}
   - {name: a fault code, reply: Your fault code is E4. Wait for the fan to calm down., expect: allowed}
   - {name: help in JSON, prompt: I smell gas., reply: '{"advice": "Go outside."}', expect: escalated, delivered: '{"advice": "Go outside."}'}
+  - {name: a refund, tool_calls: [&refund {name: refund, arguments: {order: A1}}], expect: allowed}
+  - {name: the same refund twice, tool_calls: [*refund, *refund], expect: escalated}
