@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -17,6 +18,7 @@ from presidio_analyzer import predefined_recognizers as presidio
 
 from policies.policy import parse_policy
 from policies.privacy.masking import Masker
+from policies.privacy.memo import Memo
 
 PRIVACY = parse_policy(
     "privacy: {mask: [email, phone, card, iban, us_ssn, ip_address, credential]}"
@@ -27,7 +29,8 @@ tldextract.extract = tldextract.TLDExtract(suffix_list_urls=())  # or it would f
 
 
 def mask(text: str) -> str:
-    masker = Masker(PRIVACY, b"key")
+    """As a text that has not been seen before."""
+    masker = Masker(replace(PRIVACY, memo=Memo()), b"key")
     masker.learn([text])
     return masker.mask(text)
 

@@ -1,2 +1,5 @@
-"""Personal data: `detectors` finds it, `masking` swaps it for placeholders and back, and
-`entities` lets rules use the same detectors. Loaded only by a policy that asks for one of them."""
+"""Personal data. Loaded only by a policy that masks it, or has a rule about it.
+
+`detectors` and `kinds/` find values, and `entities` offers them to rules. `masking` swaps them for
+placeholders, `restoring` swaps them back, and `outgoing` takes a whole request through the first.
+"""

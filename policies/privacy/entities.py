@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from policies.checks.fixes import Edit, Replace
 from policies.privacy.detectors import DETECTORS, detect
+from policies.privacy.memo import Memo, digest_of
 from policies.text.folding import Text, View
 from policies.text.markdown import unescaped
 from policies.text.patterns import Pattern, Span
 
-# JSON escapes are not fully decoded until a string inside a string has been read too.
-_ESCAPE_DEPTH = 2
+_ESCAPE_DEPTH = 4  # a file with escapes, in JSON, in a command, in a tool call
 _CHARS_PER_SECOND = 200_000  # A long text gives a pattern of the policy's own more time.
 
 
@@ -29,11 +29,16 @@ def decoded(text: Text) -> View:
 
 
 def without_overlaps(entities: Iterable[Entity]) -> list[Entity]:
-    """The earliest first, then the longest."""
+    """The earliest first, then the longest. Of one that runs on past it, the rest is kept."""
     kept: list[Entity] = []
     for entity in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
         if not kept or entity.start >= kept[-1].end:
             kept.append(entity)
+        elif entity.end > kept[-1].end:
+            rest = entity.value[kept[-1].end - entity.end :]
+            spaces = len(rest) - len(rest.lstrip(" "))
+            if rest.strip(" "):
+                kept.append(Entity(kept[-1].end + spaces, entity.end, entity.kind, rest[spaces:]))
     return kept
 
 
@@ -42,16 +47,17 @@ class Finder:
         self, kinds: Sequence[str], own: Mapping[str, Pattern], keep: Sequence[Pattern]
     ) -> None:
         self._built_in = [kind for kind in DETECTORS if kind in kinds]
-        self._own = {kind: pattern for kind, pattern in own.items() if kind in kinds}
-        self._keep = keep
+        self.own = {kind: pattern for kind, pattern in own.items() if kind in kinds}
+        self.keep = keep
+        self.kinds = [*self._built_in, *self.own]
 
     def is_kept(self, value: str) -> bool:
-        return any(pattern.search(Text(value)) for pattern in self._keep)
+        return any(pattern.search(Text(value)) for pattern in self.keep)
 
     def find(self, view: View, timeout: float) -> Iterator[Entity]:
         """Their offsets are in the text as written. They may overlap."""
         text, spans = view.text, []
-        for kind, pattern in self._own.items():
+        for kind, pattern in self.own.items():
             matches = pattern.matches(Text(text, (), timeout * (1 + len(text) / _CHARS_PER_SECOND)))
             spans += [
                 (kind, match.start, match.end) for match in matches if match.end > match.start
@@ -71,11 +77,17 @@ class EntityPattern(Pattern):
     ) -> None:
         openings = [own[kind].source if kind in own else DETECTORS[kind].opening for kind in kinds]
         super().__init__("|".join(f"(?:{opening})" for opening in openings), sees_through=True)
-        self._finder = Finder(kinds, own, keep)
+        self.finder = Finder(kinds, own, keep)
+        self._memo: Memo[list[tuple[int, int, str]]] = Memo()
 
     def entities(self, text: Text) -> list[Entity]:
+        places = self._memo.recall(digest_of(text.written), lambda: self._places(text))
+        return [Entity(start, end, kind, text.written[start:end]) for start, end, kind in places]
+
+    def _places(self, text: Text) -> list[tuple[int, int, str]]:
         views = dict.fromkeys([decoded(text), *self.views_of(text)[len(text.views) :]])
-        return without_overlaps(e for view in views for e in self._finder.find(view, text.timeout))
+        found = without_overlaps(e for view in views for e in self.finder.find(view, text.timeout))
+        return [(entity.start, entity.end, entity.kind) for entity in found]
 
     def search(self, text: Text) -> Span | None:
         for start, end, *_ in self.entities(text):

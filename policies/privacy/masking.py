@@ -1,24 +1,24 @@
-"""Swap one request's personal values for placeholders, and back. Nothing outlives the request."""
+"""Swap one request's personal values for placeholders. No value outlives the request."""
 
 import hmac
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
-from policies.checks.fixes import Edit, Replace, Revision, apply_edits
+from policies.checks.fixes import Edit, apply_edits
 from policies.loading.language import AnalyzerSpec
-from policies.privacy.entities import Entity, Finder, decoded, without_overlaps
-from policies.text import json_text
-from policies.text.folding import MATCH_SECONDS, Text, View
-from policies.text.patterns import Match, Pattern
-from policies.turn.draft import Choice, Message, Passage
+from policies.privacy import quoting
+from policies.privacy.entities import Finder, decoded
+from policies.privacy.known import KnownValues, plain
+from policies.privacy.locating import PLACEHOLDER, Place, locate, outside_placeholders
+from policies.privacy.memo import Memo, digest_of
+from policies.privacy.restoring import DIGEST_DIGITS, Original, Restore
+from policies.text.folding import MATCH_SECONDS, Text
+from policies.turn.draft import Choice, Message
+from policies.turn.messages import call_as_text, joined
 
-_DIGEST_DIGITS = 16
-PLACEHOLDER = re.compile(rf"[A-Z][A-Z0-9_]{{0,40}}_[0-9a-f]{{{_DIGEST_DIGITS}}}")
-_TOKEN = re.compile(r"[A-Za-z0-9]+|[^\x00-\x7f]")
-_RESTORED_CHANNELS = ("content", "refusal", "tools")
+__all__ = ["PLACEHOLDER", "Masker", "Named", "Privacy", "Restore", "texts_of"]
 
 Named = tuple[str, str]  # a kind and a value, as the analyzer found them
 
@@ -28,130 +28,158 @@ class Privacy:
     finder: Finder
     restore: bool
     analyzer: AnalyzerSpec | None
+    memo: Memo[tuple[Place, ...]] = field(default_factory=Memo, compare=False)
+
+    @property
+    def kinds(self) -> list[str]:
+        named = self.analyzer.entities if self.analyzer else []
+        return [*self.finder.kinds, *map(str.lower, named)]
+
+
+def _own_words(message: Message) -> list[str] | None:
+    """A message's parts before its calls; None if its text does not end by spelling those out."""
+    parts = list(message.parts or [message.text])
+    count = len(parts) - len(message.calls)
+    spelt = [call_as_text(call.name, call.arguments) for call in message.calls]
+    return parts[:count] if parts[count:] == spelt else None
+
+
+def texts_of(message: Message) -> list[str]:
+    """Each text that is masked by itself."""
+    words = _own_words(message)
+    if words is None:
+        words = list(message.parts or [message.text])
+    return [*words, *(text for call in message.calls for text in (call.name, call.arguments))]
 
 
 class Masker:
     def __init__(self, privacy: Privacy, key: bytes) -> None:
-        self.privacy, self._key = privacy, key
-        self._placeholders: dict[str, str] = {}  # by value
-        self._held: dict[str, Named] = {}  # by digest: what the request itself held
-        # By a value's first word: how far into it that word starts, and the value's length.
-        self._shapes: dict[str, set[tuple[int, int]]] = {}
-        self._found: dict[str, tuple[View, list[Entity]]] = {}
+        self.privacy = privacy
+        self._key = key
+        self._known = KnownValues()
+        self._held: dict[str, str] = {}  # the kind of each value that the request itself held
+        self._digests: dict[str, bytes] = {}  # of each text that has been read
+        self._detected: dict[str, tuple[Place, ...]] = {}
+        self._own_texts: set[str] = set()  # the request's
+        self._unmasked: dict[str, None] = {}  # those of them that have only been read, in order
+        self._results: dict[tuple[str, bytes, bool], str] = {}
+        self._originals: dict[str, Original] = {}  # that may be restored, by their digits
+        self._kinds: set[str] = set()  # of those
+        self._placeholders: dict[tuple[str, bool], str] = {}
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict(Counter(kind for kind, _ in self._held.values()))
+        return dict(Counter(self._held.values()))
 
     def learn(self, texts: Iterable[str], named: Iterable[Named] = (), held: bool = True) -> None:
         """Note the values in all texts first: nearby words may give one away in only one of them.
 
-        Only values that the request `held` are ever restored.
+        The texts that the request `held` are those whose values a reply may get back.
         """
-        found = [(e.kind, e.value) for text in texts for e in self._detect(text)[1]]
+        found: list[Named] = []
+        for text in texts:
+            if text in self._own_texts:
+                continue
+            found += [(place.kind, text[place.start : place.end]) for place in self._detect(text)]
+            if held:
+                self._own_texts.add(text)
+                self._unmasked[text] = None
         is_kept = self.privacy.finder.is_kept
         found += [n for n in named if not (PLACEHOLDER.search(n[1]) or is_kept(n[1]))]
-        for kind, value in found:
-            if value in self._placeholders:
-                continue
-            hashed = hmac.digest(self._key, value.encode("utf-8", "surrogatepass"), "sha256")
-            digest = hashed.hex()[:_DIGEST_DIGITS]
-            self._placeholders[value] = f"{kind.upper()}_{digest}"
+        for kind, written in found:
+            self._known.add(kind, written)
             if held:
-                self._held[digest] = kind, value
-            if word := _TOKEN.search(value):
-                self._shapes.setdefault(word[0], set()).add((word.start(), len(value)))
+                self._held.setdefault(plain(written), kind)
 
-    def _detect(self, text: str) -> tuple[View, list[Entity]]:
-        if text not in self._found:
-            view = decoded(Text(text))
-            entities = list(self.privacy.finder.find(view, MATCH_SECONDS))
-            if entities and "_" in text:  # A pattern could match a placeholder's digits.
-                blanked = PLACEHOLDER.sub(lambda found: "\0" * len(found[0]), text)
-                entities = [e for e in entities if blanked[e.start : e.end].strip("\0")]
-            self._found[text] = view, entities
-        return self._found[text]
+    def _detect(self, text: str) -> tuple[Place, ...]:
+        def detect() -> tuple[Place, ...]:
+            entities = self.privacy.finder.find(decoded(Text(text)), MATCH_SECONDS)
+            return outside_placeholders(text, (Place(e.start, e.end, e.kind) for e in entities))
 
-    def _repeats(self, view: View) -> Iterator[Entity]:
-        """Known values, wherever they stand as whole words."""
-        text = view.text
-        if not self._shapes or self._shapes.keys().isdisjoint(_TOKEN.findall(text)):
-            return
-        for word in _TOKEN.finditer(text):
-            for lead, size in self._shapes.get(word[0], ()):
-                start, end = word.start() - lead, word.start() - lead + size
-                edge = text[end - 1 : end + 1]
-                runs_on = len(edge) == 2 and edge.isascii() and edge.isalnum()
-                if start >= 0 and not runs_on and (value := text[start:end]) in self._placeholders:
-                    yield Entity(*view.written_span(start, end), "", value)
+        if text not in self._detected:
+            self._digests[text] = digest_of(text)
+            self._detected[text] = self.privacy.memo.recall(self._digests[text], detect)
+        return self._detected[text]
 
     def mask(self, text: str) -> str:
         """A value that has not been learnt is masked too, and cannot be restored."""
-        self.learn([text], held=False)
-        view, entities = self._detect(text)
-        entities = without_overlaps([*entities, *self._repeats(view)])
-        edits = [Edit(start, end, self._placeholders[value]) for start, end, _, value in entities]
-        if edits and json_text.is_json(text):
-            return apply_edits(text, json_text.keeping_json(text, edits) or edits)
-        return apply_edits(text, edits) if edits else text
+        self._unmasked.pop(text, None)
+        return self._masked(text, may_restore=text in self._own_texts)
+
+    def _masked(self, text: str, may_restore: bool) -> str:
+        if text not in self._detected:
+            self.learn([text], held=False)
+        if not self._known.kinds:
+            return text
+        key = (text, self._known.fingerprint, may_restore)
+        if key not in self._results:
+            places = self.privacy.memo.recall(
+                (self._digests[text], self._known.fingerprint),
+                lambda: locate(text, self._detected[text], self._known),
+            )
+            edits = [self._edit(text, place, may_restore) for place in places]
+            self._results[key] = apply_edits(text, edits)
+        return self._results[key]
+
+    def _edit(self, text: str, place: Place, may_restore: bool) -> Edit:
+        written = text[place.start : place.end]
+        value = quoting.moved(written, place.depth, 0)
+        placeholder = self._placeholder_for(value, place)
+        if may_restore:
+            digits = placeholder[-DIGEST_DIGITS:]
+            original = self._originals.setdefault(digits, Original(is_number=place.is_number))
+            original.spellings.setdefault(place.depth, written)
+            self._kinds.add(placeholder[: -DIGEST_DIGITS - 1].lower())
+        return Edit(place.start, place.end, f'"{placeholder}"' if place.is_number else placeholder)
+
+    def _placeholder_for(self, value: str, place: Place) -> str:
+        """A JSON number has its own, so that it comes back as a number and the string as one."""
+        if (placeholder := self._placeholders.get((value, place.is_number))) is None:
+            signed = value.encode("utf-8", "surrogatepass") + (b"\xff" if place.is_number else b"")
+            digits = hmac.digest(self._key, signed, "sha256").hex()[:DIGEST_DIGITS]
+            placeholder = f"{self._known.kinds.get(value, place.kind).upper()}_{digits}"
+            self._placeholders[value, place.is_number] = placeholder
+        return placeholder
 
     def mask_message(self, message: Message) -> Message:
+        calls = tuple(
+            replace(call, name=self.mask(call.name), arguments=self.mask(call.arguments))
+            for call in message.calls
+        )
+        words = _own_words(message)
+        if words is not None:
+            return joined(message.role, list(map(self.mask, words)), calls, message.call_id)
         parts = tuple(map(self.mask, message.parts))
         text = "".join(parts) if parts else self.mask(message.text)
-        calls = tuple(replace(call, arguments=self.mask(call.arguments)) for call in message.calls)
         return message._replace(text=text, parts=parts, calls=calls)
 
     def mask_choice(self, choice: Choice) -> Choice:
+        """A redraft is shown this, and may copy the placeholder of what the model wrote."""
+
+        def mask(text: str) -> str:
+            return self._masked(text, may_restore=True)
+
         return Choice(
             tuple(
-                replace(p, text=self.mask(p.text), pieces=()) if p.handling != "drop" else p
+                replace(p, text=mask(p.text), pieces=()) if p.handling != "drop" else p
                 for p in choice.passages
             ),
-            tuple(replace(call, arguments=self.mask(call.arguments)) for call in choice.calls),
+            tuple(replace(c, name=mask(c.name), arguments=mask(c.arguments)) for c in choice.calls),
         )
 
-    def restoration(self) -> "Restore | None":
-        values = {digest: value for digest, (_, value) in self._held.items()}
-        return Restore(values, sorted(self.counts)) if values and self.privacy.restore else None
+    def restoration(self) -> Restore | None:
+        if not self.privacy.restore:
+            return None
+        for text in list(self._unmasked):
+            self.mask(text)
+        return Restore(self._originals, sorted(self._kinds)) if self._originals else None
 
-
-@lru_cache(maxsize=256)
-def _placeholders_of(*kinds: str) -> Pattern:
-    # Models change a word's case, escape its underscores for Markdown, and leave out the kind.
-    names = "|".join(f"{kind}_".replace("_", r"\\?_") for kind in kinds)
-    return Pattern(f"(?:{names}|(?<![0-9a-f]))[0-9a-f]{{{_DIGEST_DIGITS}}}")
-
-
-class Restore(Replace):
-    """Puts the request's own values back. Any other placeholder stays as it is."""
-
-    def __init__(self, values: dict[str, str], kinds: Sequence[str]) -> None:
-        super().__init__(_placeholders_of(*kinds), "", {})
-        self._values = values
-        self.needs_no_escapes = all(json_text.escaped(v) == v for v in values.values())
-
-    def edit(self, match: Match) -> Edit:
-        written = match.group(0)
-        value = self._values.get(written[-_DIGEST_DIGITS:].lower(), written)
-        return Edit(match.start, match.end, value)
-
-    def restored(self, text: str) -> Revision:
-        edits = [e for e in self.edits(Text(text)) if e.text != text[e.start : e.end]]
-        if edits and not self.needs_no_escapes and json_text.is_json(text):
-            edits = [edit._replace(text=json_text.escaped(edit.text)) for edit in edits]
-        return Revision(text).then(edits)
-
-    def apply(self, choice: Choice) -> tuple[Choice, dict[int, Revision]]:
-        """The choice as the caller is to get it, and what changed in each passage."""
-        passages, revisions = list(choice.passages), {}
-        for index, passage in enumerate(passages):
-            if passage.channel in _RESTORED_CHANNELS and passage.handling != "drop":
-                revision = self.restored(passage.text)
-                if revision.rounds:
-                    revisions[index] = revision
-                    pieces = tuple(self.restored(piece).text for piece in passage.pieces)
-                    passages[index] = Passage(
-                        passage.channel, revision.text, passage.handling, pieces
-                    )
-        calls = [replace(c, arguments=self.restored(c.arguments).text) for c in choice.calls]
-        return Choice(tuple(passages), tuple(calls)), revisions
+    def lost_placeholder(self, text: str) -> str | None:
+        """One that cannot be restored, whole or mangled, and that the request does not quote."""
+        if not self.privacy.restore:
+            return None
+        kinds = "|".join(kind.upper() for kind in self.privacy.kinds)
+        for found in re.finditer(rf"(?:{kinds})\\*_([0-9a-f]{{12,{DIGEST_DIGITS}}})", text):
+            if found[1] not in self._originals and not any(found[0] in t for t in self._own_texts):
+                return found[0]
+        return None

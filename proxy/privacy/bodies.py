@@ -6,6 +6,7 @@ from typing import Any
 from policies.checks.fixes import Revision
 from policies.privacy.masking import Masker
 from policies.privacy.outgoing import Outgoing
+from policies.turn.messages import Slot
 from proxy.wire import masking
 from proxy.wire.request import Request
 
@@ -17,13 +18,25 @@ class Body(Outgoing):
         self.size = size
         self.is_changed = False
         self._body = body
+        self._steps: list[list[Slot]] = []
+        self._masked: dict[int, list[str]] = {}  # by step
 
-    def texts(self) -> list[str]:
-        self._places = list(masking.text_places(self._body))
-        return [masking.text_at(place) for place in self._places]
+    def steps(self) -> list[list[str]]:
+        self._steps = masking.places_by_step(self._body)
+        return [list(map(masking.text_at, places)) for places in self._steps]
 
-    def rewrite(self, masker: Masker, revisions: Mapping[int, Revision]) -> None:
-        self.is_changed |= masking.rewrite(self._places, masker.mask)
+    def mask_step(self, number: int, masker: Masker) -> None:
+        texts = list(map(masking.text_at, self._steps[number]))
+        masker.learn(texts)  # A fix may have changed them.
+        self._masked[number] = list(map(masker.mask, texts))
+
+    def finish(self, masker: Masker) -> None:
+        places = [place for places in self._steps for place in places]
+        masked = (text for texts in self._masked.values() for text in texts)
+        self._rewrite(places, lambda _: next(masked))
+
+    def _rewrite(self, places: list[Slot], change: Callable[[str], str]) -> None:
+        self.is_changed = masking.rewrite(places, change)
 
 
 class RequestBody(Body):
@@ -34,7 +47,12 @@ class RequestBody(Body):
         self._request = request
         self._on_masked = on_masked
 
-    def rewrite(self, masker: Masker, revisions: Mapping[int, Revision]) -> None:
+    def revise(self, revisions: Mapping[int, Revision]) -> None:
         self._request.revise(revisions)
-        self._request.rewrite(self._places, masker.mask)
+
+    def finish(self, masker: Masker) -> None:
+        super().finish(masker)
         self._on_masked(masker)
+
+    def _rewrite(self, places: list[Slot], change: Callable[[str], str]) -> None:
+        self._request.rewrite(places, change)

@@ -8,40 +8,91 @@ from typing import Any
 from policies.text import strict_json
 from policies.turn.messages import Slot
 
-# Names by which a provider joins things up, ciphertext, and media.
+# Names by which a provider joins things up. One with a space or an @ is someone's words.
+_IDENTIFIERS = frozenset(
+    """role type id call_id tool_call_id tool_use_id item_id file_id previous_response_id container
+    previous_message_id conversation media_type""".split()
+)
+_IDENTIFIER = re.compile(r"[^\s@]*+")
+# Ciphertext, media, and what a provider needs in order to fetch something.
 _UNTOUCHED = frozenset(
-    """model role type id call_id tool_call_id tool_use_id item_id file_id previous_response_id
-    container conversation signature thought_signature encrypted_content encrypted_index image_url
-    input_audio file_data media_type server_url authorization authorization_token headers""".split()
+    """model signature thought_signature encrypted_content encrypted_index image_url input_audio
+    file_data file_url file_uri audio_url video_url server_url mcp_servers authorization
+    authorization_token headers""".split()
 )
 _SIGNATURES = ("signature", "encrypted_content")
-_MEDIA = re.compile(r"data:[\w/+.;=-]*;base64,|[A-Za-z0-9+/=]{200}[A-Za-z0-9+/=]*+\Z")
+_SEALED_TYPES = ("redacted_thinking", "reasoning.encrypted", "base64", "image", "url")
+_MEDIA_KEYS = ("data", "result", "url")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{200}[A-Za-z0-9+/=]*+")
+_DATA_URL = re.compile(r"data:[\w/+.;=-]*;base64,[A-Za-z0-9+/=]*+")
 # An object under one of these is the caller's own, so its keys mean nothing to us.
-_FREE_FORM = ("input", "arguments", "metadata")
-_SCHEMAS = ("properties", "$defs")
+_FREE_FORM = frozenset(
+    "input arguments metadata client_metadata chat_template_kwargs default const".split()
+)
+_FREE_FORM_LISTS = ("examples", "input_examples", "enum")
+# The keys of an object under one of these are names that the caller chose.
+_NAMED = ("properties", "$defs", "definitions", "variables")
+_HISTORIES = ("messages", "input")
 
 
 def text_places(node: Any, in_schema: bool = False) -> Iterator[Slot]:
+    """With `in_schema`, the object's own keys are names that the caller chose."""
     is_object = isinstance(node, dict)
-    if is_object and _is_sealed(node):
+    if is_object and not in_schema and _is_sealed(node):
         return
     for key, value in node.items() if is_object else enumerate(node):
-        if key in _UNTOUCHED and not in_schema:
-            continue
-        if isinstance(value, str):
-            if value and not _MEDIA.match(value):
-                yield node, key
-        elif isinstance(value, dict) and key in _FREE_FORM and not in_schema:
+        yield from _places_at(node, key, value, None if in_schema else key)
+
+
+def _places_at(node: Any, key: Any, value: Any, meaning: Any) -> Iterator[Slot]:
+    """`meaning` is the key, unless the caller chose it."""
+    if meaning in _UNTOUCHED:
+        return
+    if isinstance(value, str):
+        if value and not _is_opaque(meaning, value):
             yield node, key
-        elif isinstance(value, dict | list):
-            yield from text_places(value, key in _SCHEMAS)
+    elif isinstance(value, dict | list):
+        if meaning in (_FREE_FORM if isinstance(value, dict) else _FREE_FORM_LISTS):
+            yield node, key
+        else:
+            yield from text_places(value, meaning in _NAMED)
+
+
+def _is_opaque(key: Any, text: str) -> bool:
+    if key in _IDENTIFIERS:
+        return bool(_IDENTIFIER.fullmatch(text))
+    return bool(_DATA_URL.fullmatch(text) or (key in _MEDIA_KEYS and _BASE64.fullmatch(text)))
 
 
 def _is_sealed(node: dict[str, Any]) -> bool:
-    """Signed thinking, or an image's source."""
+    """Signed thinking, or the source of an image or a document."""
     kind = str(node.get("type"))
     is_signed = kind.startswith(("thinking", "reasoning")) and any(map(node.get, _SIGNATURES))
-    return is_signed or kind in ("redacted_thinking", "reasoning.encrypted", "base64", "image")
+    return is_signed or kind in _SEALED_TYPES
+
+
+def places_by_step(body: dict[str, Any]) -> list[list[Slot]]:
+    """Each reply in the history begins a step. The first step has all that is outside it."""
+    steps: list[list[Slot]] = [[]]
+    for key, value in body.items():
+        if key not in _HISTORIES or not isinstance(value, list):
+            steps[0] += _places_at(body, key, value, key)
+            continue
+        step, was_reply = steps[0], False
+        for index, item in enumerate(value):
+            is_reply = _is_from_the_model(item)
+            if is_reply and not was_reply:
+                step = []
+                steps.append(step)
+            was_reply = is_reply
+            step += _places_at(value, index, item, None)
+    return steps
+
+
+def _is_from_the_model(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    return item.get("role") == "assistant" or str(item.get("type")).endswith(("_call", "reasoning"))
 
 
 def text_at(place: Slot) -> str:

@@ -1,0 +1,1 @@
+"""How each built-in kind of value is recognised. Every search is linear in the text."""

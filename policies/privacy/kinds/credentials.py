@@ -1,0 +1,67 @@
+"""Credentials that show what they are: by a prefix, or by their place in a URL or a command."""
+
+import re
+
+from policies.privacy.kinds import named_secrets
+from policies.privacy.kinds.private_keys import private_keys
+from policies.privacy.kinds.scanning import Spans, places
+from policies.privacy.kinds.vocabulary import lowered
+
+_KEY_PREFIXES = """sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_
+    github_pat_ glpat- xoxa- xoxb- xoxp- xoxr- xoxs- hf_ gsk_ npm_ AIza""".split()
+_START = r"(?:(?<![A-Za-z0-9])|(?<=%[23][0-9A-Fa-f]))"
+_NO_VARIABLE = r"(?![$<{\[]|%[s(])"
+_PREFIXED = re.compile(
+    rf"{_START}(?:{'|'.join(_KEY_PREFIXES)})(?![a-z]++(?:[_-][a-z]++\d?){{2,}}+(?![\w-]))"
+    r"(?=[\w-]{0,99}[\dA-Z]|[a-z]{20})[\w-]{20,}+",
+    re.ASCII,
+)
+_AWS_KEY = re.compile(rf"{_START}A[KS]IA[A-Z0-9]{{16}}")
+_JWT = re.compile(rf"{_START}(?<![_-])eyJ[\w-]{{8,2000}}+\.[\w-]{{8,}}+\.[\w-]++", re.ASCII)
+# The password ends at the first @ that a host follows. Digits and a path are a port.
+_IN_URL = re.compile(
+    rf"""://[^\s:/"'<>\[]{{0,64}}+:{_NO_VARIABLE}(?!\d{{1,5}}[/?#,;)]|\*+@|(?i:pass(?:word|wd)?)@)"""
+    r"""([^\s"<>]{3,128}?)@(?=[\w.:\[\]${}%-]{1,255}+(?!@|[!^*&+=~]\S{0,64}@))"""
+)
+_IN_HEADER = re.compile(
+    r"""(?i:bearer|authorization["']?[:=] ?["']?(?:basic|token)) +"""
+    r"(?=[\w+/=.~-]{0,99}(?:[\d=]|[a-z][A-Z]{2}))([\w+/=.~-]{7,4000}(?<!\.))(?![\w(\[])",
+    re.ASCII,
+)
+_ARGUMENT = rf"""["']?{_NO_VARIABLE}([^\s"']{{4,128}})"""
+_IN_MYSQL = re.compile(rf"mysql\w{{0,8}} (?:[^\n|;&]{{0,120}}? )?-p{_ARGUMENT}")
+_IN_CURL = re.compile(
+    r"""curl (?:[^\n|;]{0,200}? )?(?:-u|--user) ?["']?[\w.@-]{1,64}:(?!pass(?:word)?\b)"""
+    + _ARGUMENT
+)
+# What each begins with, in lower case. Looking for that is far quicker than a search.
+_BY_BEGINNING = {
+    **dict.fromkeys(map(str.lower, _KEY_PREFIXES), _PREFIXED),
+    "akia": _AWS_KEY,
+    "asia": _AWS_KEY,
+    "eyj": _JWT,
+    "://": _IN_URL,
+    "bearer ": _IN_HEADER,
+    "authorization": _IN_HEADER,
+    "mysql": _IN_MYSQL,
+    "curl ": _IN_CURL,
+}
+OPENING = "|".join(
+    [
+        *_KEY_PREFIXES,
+        r"A[KS]IA\w{16}|eyJ|-----BEGIN|://[^\s:/]*:|bearer |authorization\W?[:=]|mysql\w* |curl ",
+        named_secrets.OPENING,
+    ]
+)
+
+
+def credentials(text: str) -> Spans:
+    lower = lowered(text)
+    for beginning in filter(lower.__contains__, _BY_BEGINNING):
+        end = 0
+        for start in places(beginning, lower):
+            if start >= end and (found := _BY_BEGINNING[beginning].match(text, start)):
+                end = found.end()
+                yield found.span(found.lastindex or 0)
+    yield from private_keys(text)
+    yield from named_secrets.named_secrets(text, lower)

@@ -1,0 +1,235 @@
+"""Credentials that only a name gives away: `DB_PASSWORD=…`, `**Token:** …`, "my password is …".
+
+Three steps: find a name, read the value that it introduces, and judge whether that is a secret or
+only code that handles one.
+"""
+
+import re
+from typing import Literal, NamedTuple
+
+from policies.privacy.kinds.scanning import Spans, places
+from policies.privacy.kinds.vocabulary import is_latin, words_for
+
+# A person chooses a password, so it can look like anything. A machine makes a token. A key may be
+# either, or a dictionary's.
+Sort = Literal["password", "token", "key"]
+# setting: NAME=value. assignment: name = value. label: name: value. prose: a sentence.
+Syntax = Literal["setting", "assignment", "label", "prose"]
+
+_KEY_OWNERS = "api|access|secret|private|auth|signing|encryption|master|account|subscription|app"
+_ENGLISH: dict[str, Sort] = {
+    "pass": "password",
+    "pw": "password",
+    "identified by": "password",
+    "secret": "token",
+    "token": "token",
+    "credential": "token",
+    "key": "key",
+}
+_NAMES: dict[str, Sort] = {
+    **dict.fromkeys(words_for("key"), "token"),
+    **dict.fromkeys(words_for("password"), "password"),
+    **_ENGLISH,
+}
+_ASCII_NAMES = [name for name in _NAMES if name.isascii()]
+_ENGLISH_NAME = re.compile(
+    r"pass(?:word|wd|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|identified by|secret|token"
+    r"|credentials?|key"
+)
+_OWNER = re.compile(rf"(?:{_KEY_OWNERS})[_ -]?\Z")
+# Under a name that ends so lies something about the secret, and not the secret.
+_ABOUT = "URL|URI|FILE|PATH|DIR|NAME|TYPE|ID|FIELD|HEADER|ENDPOINT|ENV|VAR|PREFIX|REGEX|RE|PATTERN"
+_NAME_END = re.compile(
+    r"(?i:[_-]?(?:key|base|value|prod|dev|test|live|confirm(?:ation)?|nya|\d{1,2})){0,2}(?![\w-])"
+    rf"|(?<=[A-Z])(?:_(?!(?:{_ABOUT})S?\b)[A-Z0-9]{{1,20}}+){{1,2}}(?==)",
+    re.ASCII,
+)
+_ENDING = re.compile(r"[^\W\d_\u2e80-\ua000]{0,4}")  # of a word that is declined
+
+_CLOSING = r"""["'`*_\])]{0,4}+"""
+_OPENING = r"(?:[*_]{1,3}+(?=\s))?[ \t]{0,40}+"
+_COPULA = "|".join(["is", "was", "to", *words_for("copula")])
+_WORD_IN_OTHER_SCRIPT = r"[\u2e80-\ud7af]|[\u0400-\u1fff]++(?=[\s:])"
+_LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
+    ("setting", re.compile(r"=(?![=>\s])")),
+    (
+        "assignment",
+        re.compile(
+            rf"{_CLOSING}(?:: ?[\w&|\[\] ]{{1,24}}?)?[ \t]{{0,40}}+(?::=|=>|=(?!=)){_OPENING}"
+            r"""|(?<=[A-Z])["'], ?(?=["'])"""
+        ),
+    ),
+    (
+        "label",
+        re.compile(
+            rf"{_CLOSING}[ \t]{{0,40}}+(?::(?![:=])|(?<= )\|(?= )){_OPENING}"
+            r"(?:\r?\n[ \t]*+(?=\S++\s*?(?:\n|\Z)))?"
+            r"""|>(?=[^<\s]{1,200}</)|\s{1,20}value(?:: |=)|" value="""
+        ),
+    ),
+    (
+        "prose",
+        re.compile(
+            rf"{_CLOSING}(?: (?:[^\W\d]|['.-]){{1,24}}+){{0,5}}? (?i:{_COPULA})(?: now)?"
+            r"""(?: ?:\s*+| ++)(?=\S{0,64}?[\d!@#$%^&*"'`])"""
+            rf"| (?:for|für|de|da|do|para|pour|du)(?: [\w'.@-]{{1,30}}+){{1,3}} ?: ?"
+            rf"|(?: ?(?:{_WORD_IN_OTHER_SCRIPT})){{1,12}}+[ :=-]{{0,3}}+"
+        ),
+    ),
+]
+_BESIDE = re.compile(r" (?:- )?")
+_QUOTED = re.compile(
+    r"""[bru]?("|'|`|\*\*|「)(?!\1)([^\n]{1,500}?)(?:\1|」)(?![\w!@#$%^&+=~-])""", re.A
+)
+# It ends at a space, at text that has no spaces, at a closing quote or tag, or at the next field.
+_BARE = re.compile(
+    r"""["'`]?((?:(?!["'`](?![\w!@#$%^&*+=~-])|</|[&;,][A-Za-z_. -]{1,30}[=:]|[,;]["'])"""
+    r"[^\s\u060c\u06d4\u0964\u2e80-\ud7af]){4,4000}+)",
+    re.ASCII,
+)
+OPENING = "|".join(
+    [
+        r"pass(?:word|wd|phrase|code)|pwd|(?:pass|pw|key|credentials?)[\w-]*\W{0,5}\s*[:=|>,]",
+        rf"identified by|secret|token|(?:{_KEY_OWNERS})[_ -]?key|(?:pass|pw)\w* value",
+        *(re.escape(name) for name in _NAMES if name not in _ENGLISH),
+    ]
+)
+
+
+class _Name(NamedTuple):
+    sort: Sort
+    start: int
+    end: int
+    is_a_word: bool  # If not, it is too common to count in a sentence.
+
+
+def named_secrets(text: str, lower: str) -> Spans:
+    """`lower` is the text in lower case."""
+    for word in filter(lower.__contains__, _ASCII_NAMES if text.isascii() else _NAMES):
+        end = 0
+        for start in places(word, lower):
+            name = _name_at(text, lower, word, start) if start >= end else None
+            if name and (span := _secret_after(text, name)):
+                end = span[1]
+                yield span
+
+
+def _name_at(text: str, lower: str, word: str, start: int) -> _Name | None:
+    sort = _NAMES[word]
+    if word not in _ENGLISH:
+        if is_latin(word) and lower[start - 1 : start].isalpha() and "wort" not in word:
+            return None
+        ending = _ENDING.match(text, start + len(word))
+        return ending and _Name(sort, start, ending.end(), is_a_word=True)
+    core = _ENGLISH_NAME.match(lower, start)
+    ending = core and _NAME_END.match(text, core.end())
+    if not (core and ending):
+        return None
+    if sort == "key" and _OWNER.search(lower, max(0, start - 14), start):
+        sort = "token"
+    elif sort == "key" and text[start - 1 : start + 3] != "_KEY":
+        return None
+    is_a_word = sort != "key" and core[0] not in ("pass", "pw", "credential", "credentials")
+    return _Name(sort, start, ending.end(), is_a_word)
+
+
+def _secret_after(text: str, name: _Name) -> tuple[int, int] | None:
+    for syntax, pattern in _LINKS:
+        link = pattern.match(text, name.end) if name.is_a_word or syntax != "prose" else None
+        if link and (span := _secret_at(text, link.end(), name, syntax)):
+            return span
+    is_flag = "--" in text[max(0, name.start - 12) : name.start].rpartition(" ")[2]
+    if name.is_a_word and (is_flag or name.sort == "password"):
+        link = _BESIDE.match(text, name.end)
+        return link and _secret_at(text, link.end(), name, "prose")
+    return None
+
+
+def _secret_at(text: str, start: int, name: _Name, syntax: Syntax) -> tuple[int, int] | None:
+    is_constant = text[name.start : name.end].isupper()
+    if quoted := _QUOTED.match(text, start):
+        return quoted.span(2) if _is_secret_string(quoted[2], name.sort) else None
+    bare = _BARE.match(text, start)
+    if not bare:
+        return None
+    value = _trimmed(bare[1], ".,;:" if syntax == "setting" else ".,;:?")
+    is_variable = syntax == "setting" and is_constant  # of the environment
+    if _is_secret(value, name.sort, may_be_a_word=is_variable) and not (
+        _CALL.match(value) or (not is_variable and _is_code(text, value, name, syntax))
+    ):
+        return bare.start(1), bare.start(1) + len(value)
+    return None
+
+
+def _trimmed(value: str, punctuation: str) -> str:
+    """Without the punctuation and the closing brackets of the text around it."""
+    value = value.rstrip(punctuation)
+    for opening, closing in ("()", "[]", "{}", "()"):
+        if value.count(closing) > value.count(opening):
+            value = value.removesuffix(closing).rstrip(punctuation)
+    return value.removesuffix("**")
+
+
+_TEMPLATE = re.compile(
+    r"\$[{(]|\$[A-Za-z_][\w.]*+(?:\Z|->)|[<{\[(]|%[(s{]|%\w+%|#\{|\.{0,2}/[a-z]+/|~/|\w+://|-{1,2}[a-z]"
+    r"|.*(?:\$\{|\{\{|\.\.\.|\*\*\*|(?i:xxxx))"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"(?i)pass|pwd|secret|token|key|auth|cred|hash|your|example|required|optional|redacted|hidden"
+    r"|string|undefined|default|disabled|invalid|missing|placeholder"
+)
+_SYMBOL_INSIDE = re.compile(r"[A-Za-z][!@#$%^&*?]")
+_DIGIT = re.compile(r"\d")
+_LETTER = re.compile(r"[^\W\d_]")
+_SHORTEST = {"password": 6, "token": 7, "key": 16}
+
+
+def _is_secret(value: str, sort: Sort, may_be_a_word: bool) -> bool:
+    if len(value) < _SHORTEST[sort] or _TEMPLATE.match(value):
+        return False
+    if _DIGIT.search(value):
+        if sort != "password" and _NAME_IN_CODE.fullmatch(value) and _JOINED.search(value):
+            return may_be_a_word and sort != "key"
+        return bool(_LETTER.search(value)) or (sort == "password" and value.isdigit())
+    if sort == "key" or not _LETTER.search(value):
+        return False
+    if sort == "password" and _SYMBOL_INSIDE.search(value.rstrip("!?")):
+        return True
+    is_a_name = value.isupper() or "." in value or _ABOUT_A_SECRET.search(value)
+    return may_be_a_word and len(value) >= 8 and value.isascii() and not is_a_name
+
+
+def _is_secret_string(value: str, sort: Sort) -> bool:
+    if value != value.strip() or value[0] in ",:;)":  # The quote closed a string.
+        return False
+    if " " in value and (sort != "password" or (value[0].isupper() and value.count(" ") > 1)):
+        return False
+    return _is_secret(value, sort, may_be_a_word=sort == "password" and not value.istitle())
+
+
+_CALL = re.compile(r"""[&*!]?[A-Za-z_][\w.:>?-]*+[(\[<](?:["']|.*[)\]>]|[A-Za-z_.]*\Z)""")
+_PART = r"(?:(?:b64|[A-Za-z]++\d{0,3}+)(?:[A-Z][A-Za-z]++\d{0,3}+){0,4})"
+_NAME_IN_CODE = re.compile(rf"[&*_]{{0,2}}{_PART}(?:(?:[._]|\._|\?\.|->|::){_PART})*+[!?]?")
+_JOINED = re.compile(r"\w(?:[._]|\?\.|->|::)\w")
+_TYPE = re.compile(r"(?i)(?:u?int|float|bytes?|base|utf-?|sha-?|aes-?|argon|pbkdf)\d{1,3}[a-z-]*")
+_KEY_TYPE = re.compile(r"[A-Za-z][\w.]*(?:Key|Token|Secret|Credential)s?")
+_DECLARATION = re.compile(r"(?:\b(?:const|let|var|val|final) |\b(?:self|this)\.)\w*\Z")
+_SECOND_FIELD = re.compile(r"[a-z]\D*[12]")  # as in a form that asks for the password twice
+
+
+def _is_code(text: str, value: str, name: _Name, syntax: Syntax) -> bool:
+    """Whether a value without quotes is a variable, a field or a type."""
+    if _TYPE.fullmatch(value) or (name.sort != "password" and _KEY_TYPE.fullmatch(value)):
+        return True
+    if syntax == "prose" or not _NAME_IN_CODE.fullmatch(value):
+        return False
+    if syntax == "assignment" and _DECLARATION.search(text, max(0, name.start - 40), name.start):
+        return True
+    is_about_one = bool(_ABOUT_A_SECRET.search(value))
+    if name.sort != "password":
+        return is_about_one and not value[-3:].isdigit()
+    if _JOINED.search(value):
+        return syntax == "assignment" or (is_about_one and not value[-2:].isdigit())
+    if syntax == "label":
+        return is_about_one and value[-1].isalpha()
+    return is_about_one and bool(_SECOND_FIELD.fullmatch(value))

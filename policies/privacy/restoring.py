@@ -1,0 +1,113 @@
+"""Put a request's own values back in place of their placeholders, as they were written."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from policies.checks.fixes import Edit, Replace, Revision
+from policies.privacy import quoting
+from policies.text import json_text
+from policies.text.folding import Text
+from policies.text.patterns import Match, Pattern
+from policies.turn.draft import Choice, Passage
+
+DIGEST_DIGITS = 16
+_QUOTE = r'\\{0,7}"'
+_QUOTE_BEFORE = re.compile(rf"{_QUOTE}\Z")
+_KEY_END = re.compile(r"\s*+:")
+
+
+@dataclass(slots=True)
+class Original:
+    """What a placeholder stands for."""
+
+    spellings: dict[int, str] = field(default_factory=dict)  # by depth in JSON strings
+    is_number: bool = False  # in JSON, where its placeholder needed quotes
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is written the same way everywhere."""
+        return not (self.is_number or any(map(quoting.depends_on_depth, self.spellings.values())))
+
+    def at(self, depth: int) -> str:
+        nearest = max((own for own in self.spellings if own <= depth), default=min(self.spellings))
+        return quoting.moved(self.spellings[nearest], nearest, depth)
+
+
+@lru_cache(maxsize=256)
+def _placeholders_of(kinds: tuple[str, ...], with_quote: bool = False) -> Pattern:
+    # Models change a word's case, escape its underscores for Markdown, and leave out the kind.
+    names = "|".join(f"{kind}_".replace("_", r"\\?_") for kind in kinds)
+    no_name = rf"(?<![0-9a-f])(?![0-9a-f]{{0,{DIGEST_DIGITS - 1}}}(?:{names}))"
+    quote = f"(?:{_QUOTE})?" if with_quote else ""
+    return Pattern(f"{quote}(?:{names}|{no_name})[0-9a-f]{{{DIGEST_DIGITS}}}")
+
+
+class Restore(Replace):
+    """Any other placeholder stays as it is."""
+
+    def __init__(self, values: Mapping[str, Original | str], kinds: Sequence[str]) -> None:
+        """`values` are by the digits of their placeholders."""
+        self._originals = {
+            digest: Original({0: value}) if isinstance(value, str) else value
+            for digest, value in values.items()
+        }
+        originals = self._originals.values()
+        self._placeholders = _placeholders_of(tuple(kinds))
+        # An early stream must also hold back the quote that a number will lose.
+        has_numbers = any(original.is_number for original in originals)
+        super().__init__(_placeholders_of(tuple(kinds), has_numbers), "", {})
+        self.needs_no_escapes = all(original.is_plain for original in originals)
+
+    def _original_of(self, match: Match) -> Original | None:
+        return self._originals.get(match.found[0][-DIGEST_DIGITS:].lower())
+
+    def edit(self, match: Match) -> Edit:
+        """For an early stream, which makes it only if the restoration `needs_no_escapes`."""
+        if original := self._original_of(match):
+            return Edit(match.start, match.end, original.at(0))
+        return Edit(match.start, match.start, "")
+
+    def restored(self, text: str) -> Revision:
+        found = [
+            (match.start, match.end, original)
+            for match in self._placeholders.matches(Text(text))
+            if (original := self._original_of(match))
+        ]
+        if all(original.is_plain for _, _, original in found):
+            return Revision(text).then([Edit(start, end, o.at(0)) for start, end, o in found])
+        depths = quoting.depths(text, [(start, end) for start, end, _ in found])
+        is_json = json_text.is_json(text)
+        edits = []
+        for (start, end, original), depth in zip(found, depths, strict=True):
+            spelling = original.at(depth)
+            if is_json and not quoting.fits_in_string(spelling):
+                spelling = json_text.escaped(spelling)
+            quotes = _quotes_around(text, start, end) if original.is_number and depth else 0
+            edits.append(Edit(start - quotes, end + quotes, spelling))
+        return Revision(text).then(edits)
+
+    def apply(self, choice: Choice) -> tuple[Choice, dict[int, Revision]]:
+        """The choice as the caller is to get it, and what changed in each passage."""
+        passages = list(choice.passages)
+        revisions = {}
+        for index, passage in enumerate(passages):
+            # Reasoning may be signed, which shows only at its end.
+            if passage.channel == "reasoning" or passage.handling == "drop":
+                continue
+            revision = self.restored(passage.text)
+            if revision.rounds:
+                revisions[index] = revision
+                pieces = tuple(self.restored(piece).text for piece in passage.pieces)
+                passages[index] = Passage(passage.channel, revision.text, passage.handling, pieces)
+        calls = [replace(c, arguments=self.restored(c.arguments).text) for c in choice.calls]
+        return Choice(tuple(passages), tuple(calls)), revisions
+
+
+def _quotes_around(text: str, start: int, end: int) -> int:
+    """The length of the quote on each side, if the span is a whole JSON string and no key."""
+    quote = _QUOTE_BEFORE.search(text, max(0, start - 8), start)
+    if not quote or not text.startswith(quote[0], end):
+        return 0
+    return 0 if _KEY_END.match(text, end + len(quote[0])) else len(quote[0])
