@@ -19,6 +19,7 @@ from policies.turn.draft import Draft
 
 if TYPE_CHECKING:
     from policies.calibration.file import Calibration
+    from policies.privacy.entities import Finder
     from policies.privacy.masking import Privacy
 
 __all__ = [
@@ -52,6 +53,7 @@ class Policy:
     redrafts: int = 0
     privacy: "Privacy | None" = None
     calibration: "Calibration | None" = None
+    finders: "tuple[Finder, ...]" = ()  # of personal values, for masking and for rules
     # `criteria`, by when each is asked. One that is about both input and reply is in both.
     input_criteria: tuple[Criterion, ...] = field(init=False)  # before the provider is called
     reply_criteria: tuple[Criterion, ...] = field(init=False)  # before the reply leaves
@@ -148,6 +150,7 @@ def parse_policy(
         redrafts=spec.redrafts,
         privacy=compiler.privacy(),
         calibration=calibration,
+        finders=tuple(compiler.finders),
     )
 
 

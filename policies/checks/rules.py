@@ -25,7 +25,7 @@ from policies.loading.language import FixSpec, PredicateSpec, PrivacySpec, RuleS
 from policies.text.patterns import Pattern
 
 if TYPE_CHECKING:
-    from policies.privacy.entities import EntityPattern
+    from policies.privacy.entities import EntityPattern, Finder
     from policies.privacy.masking import Privacy
 
 
@@ -75,6 +75,7 @@ class Compiler:
         self._privacy = privacy or PrivacySpec()
         self._own_kinds = {kind: Pattern(p) for kind, p in self._privacy.patterns.items()}
         self._keep = [Pattern(source) for source in self._privacy.keep]
+        self.finders: list[Finder] = []  # of personal values, in all that was compiled
 
     def rule(self, spec: RuleSpec, location: Location) -> Rule:
         has_call = bool(spec.tool)
@@ -203,13 +204,16 @@ class Compiler:
 
         self._require_known(spec.mask, ("privacy", "mask"))
         finder = Finder([*spec.mask, *spec.patterns], self._own_kinds, self._keep)
+        self.finders.append(finder)
         return Privacy(finder, spec.restore, spec.analyzer)
 
     def _entities(self, kinds: Sequence[str], location: Location) -> "EntityPattern":
         from policies.privacy.entities import EntityPattern
 
         self._require_known(kinds, location)
-        return EntityPattern(kinds, self._own_kinds, self._keep)
+        pattern = EntityPattern(kinds, self._own_kinds, self._keep)
+        self.finders.append(pattern.finder)
+        return pattern
 
     def _require_known(self, kinds: Sequence[str], location: Location) -> None:
         from policies.privacy.detectors import DETECTORS

@@ -272,7 +272,13 @@ class AnalyzerSpec(Section):
     entities: Annotated[
         list[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]], one_or_many(str)
     ] = Field(["PERSON"], min_length=1)
-    language: str = "en"
+    language: str | Annotated[list[str], Field(min_length=1)] = Field(
+        "en", description="Or several. Each text is then read in each."
+    )
+
+    @property
+    def languages(self) -> list[str]:
+        return [self.language] if isinstance(self.language, str) else self.language
 
 
 class PrivacySpec(Section):

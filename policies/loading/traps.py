@@ -46,11 +46,17 @@ def cautions(policy: Policy) -> list[str]:
         "added text does not fit into JSON, so {!r} blocks a JSON reply that lacks it; if this "
         "agent ever answers in JSON, use severity medium"
     )
-    return [
+    found = [
         policy.document.fault((*rule.location, "severity"), why.format(rule.name))
         for rule in policy.rules
         if rule.severity == "high" and any(isinstance(operation, Add) for operation in rule.fix)
     ]
+    if policy.finders:
+        from policies.privacy.keeping import cautions_about_keep
+
+        for index, caution in cautions_about_keep(policy.finders):
+            found.append(policy.document.fault(("privacy", "keep", index), caution))
+    return found
 
 
 def _never_firing(rule: Rule, policy: Policy) -> Iterator[tuple[Location, str]]:

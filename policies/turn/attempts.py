@@ -49,10 +49,15 @@ def _attempt(
 ) -> Attempt:
     first, *others = verdicts
     findings = merged(f for v in verdicts for f in v.findings) if others else first.findings
-    fixed = tuple(masker.mask_choice(v.fixed) if masker else v.fixed for v in verdicts)
+    fixed = tuple(verdict.fixed for verdict in verdicts)
     if masker:
         from policies.privacy.findings import masked_findings
 
+        # Where no fix changed a choice, the model's own placeholders need not be found again.
+        fixed = tuple(
+            masker.mask_choice(verdict.fixed) if verdict.revisions else own
+            for verdict, own in zip(verdicts, draft, strict=True)
+        )
         shown_texts = [p.text for choice in draft for p in choice.passages if p.handling != "drop"]
         findings = masked_findings(findings, shown_texts, masker)
     for_will = {

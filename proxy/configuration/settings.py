@@ -1,5 +1,6 @@
 """The config, with its providers, policies and judges resolved and checked against each other."""
 
+import asyncio
 import hashlib
 import ssl
 from collections.abc import Mapping
@@ -64,6 +65,9 @@ class Agent:
     beta: float
     keeps_text: bool
     classifiers: Mapping[str, ClassifierSpec] = field(default_factory=dict)
+    # Held while a long text is searched for personal values. More threads would be no faster, and
+    # every other request would have to wait for Python's lock behind each of them.
+    scanning: asyncio.Lock = field(default_factory=asyncio.Lock, compare=False)
 
     @property
     def routes_in_use(self) -> tuple[Route, ...]:

@@ -195,6 +195,14 @@ class Upstream:
             raise Unavailable(response.status)
         return Response(route, response)
 
+    async def get(self, address: str, seconds: float) -> tuple[int, bytes]:
+        """From a service that is no provider. Raises aiohttp.ClientError or TimeoutError."""
+        url, proxy = address_of(address, "")
+        async with self._session.get(
+            url, allow_redirects=False, proxy=proxy, timeout=aiohttp.ClientTimeout(seconds)
+        ) as response:
+            return response.status, await response.read()
+
     async def post(
         self, address: str, body: bytes, seconds: float, key: str | None = None
     ) -> tuple[int, bytes]:

@@ -5,7 +5,7 @@ import hmac
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -110,11 +110,12 @@ class AgentIO(TurnIO):
     async def compute(self, work: Callable[[float], T], size: int) -> T:
         with self.watch.timed("rules"):
             try:
-                if size <= (_INLINE_CHARS_TO_MASK if self.agent.policy.privacy else _INLINE_CHARS):
+                if size <= (_INLINE_CHARS_TO_MASK if self.agent.policy.finders else _INLINE_CHARS):
                     return work(INLINE_SECONDS)
             except PatternTimeout:
                 pass
-            return await asyncio.to_thread(work, MATCH_SECONDS)
+            async with self.agent.scanning if self.agent.policy.finders else nullcontext():
+                return await asyncio.to_thread(work, MATCH_SECONDS)
 
     async def analyze(self, texts: Sequence[str]) -> Sequence[tuple[str, str]]:
         privacy = self.agent.policy.privacy

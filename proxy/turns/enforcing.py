@@ -35,6 +35,7 @@ class RequestIO(AgentIO):
     """Masks the whole of a live request, and not only its messages."""
 
     restore: "Restore | None" = None
+    masker: "Masker | None" = None
     hide: Callable[[str], str] = str
 
     def __init__(
@@ -67,6 +68,7 @@ class RequestIO(AgentIO):
     def _on_masked(self, masker: "Masker") -> None:
         self.relay.details.origin = origin.masked(self._origin, masker.mask)
         self.restore = masker.restoration()
+        self.masker = masker
         self.hide = masker.mask
 
 
@@ -84,11 +86,16 @@ class _Enforcing(RequestIO):
         relay = self.relay
         try:
             with relay.attended():
-                return await self._draft(so_far, objection)
+                draft = await self._draft(so_far, objection)
         except Exception as error:
             if relay.reply and relay.reply.sent_text():
                 raise Interrupted(relay.reply.draft(), error) from None
             raise
+        if self.masker:
+            from proxy.privacy.lost import require_restorable
+
+            require_restorable(draft, self.masker, relay.request.provider_keeps_history)
+        return draft
 
     async def _draft(self, so_far: Result, objection: Objection | None) -> Draft:
         relay, request = self.relay, self.relay.request

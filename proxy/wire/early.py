@@ -156,6 +156,8 @@ class Early:
             is_gated = text_field.channel == "tools" and (
                 self._policy.tools or self._policy.tool_rules or self._restore
             )
+            if self._restore and self._restore.restored(fragment.text).rounds:
+                return False
             return self._is_clean(text_field, fragment.text) and not is_gated
         if role == "seals":
             return self._is_clean(text_field, text_field.text) if part.is_closed else None
