@@ -99,7 +99,10 @@ class Shape(NamedTuple):
 
 
 def shape_of(
-    choice: Choice, cut_off: bool = False, offered: Collection[str] | None = None
+    choice: Choice,
+    cut_off: bool = False,
+    offered: Collection[str] | None = None,
+    is_refusal: bool = False,
 ) -> Shape:
     """`offered` names the request's tools. Any other name is the model's own word, and is not kept.
 
@@ -107,7 +110,9 @@ def shape_of(
     """
     text = choice.text.strip()
     opening = " " + text[:_OPENING].lower().replace("\u2019", "'").replace("\n", " ")
-    is_refusal = any(passage.channel == "refusal" and passage.text for passage in choice.passages)
+    for passage in choice.passages:
+        if passage.channel == "refusal" and passage.text:
+            is_refusal = True
     reply = Reply(text, opening, "\n" + text[:_SEARCHED], is_refusal, bool(choice.calls), cut_off)
     shown = [name for name, _, test in SIGNALS if test(reply)]
     if language := language_of(text):

@@ -14,7 +14,8 @@ _COPIED = {
     **dict.fromkeys(["id", "at", "agent", "decision", "mode", "route", "provider", "model"], str),
     **dict.fromkeys(["policy_version", "error", "user", "conversation_name", "trace"], str),
     **dict.fromkeys(["metadata", "prompt", "draft", "delivered", "arm"], str),
-    **dict.fromkeys(["number", "retries", "erased"], int),
+    **dict.fromkeys(["number", "retries", "erased", "reply_length"], int),
+    **dict.fromkeys(["served_model", "signals"], str),
 }
 _TABLES: dict[str, dict[str, Any]] = {
     "turns": _COPIED

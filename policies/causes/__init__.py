@@ -1,0 +1,1 @@
+"""Why an agent changed: what else moved at that point. It serves a change and the alarm alike."""

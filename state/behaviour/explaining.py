@@ -1,0 +1,125 @@
+"""Read the turns around an onset from the record, and look for causes in them.
+
+It is done only once something has changed, so a request pays for little of it.
+"""
+
+import json
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from policies.behaviour.steps import onset_in
+from policies.behaviour.traits import note_checksum
+from policies.causes.search import Sample, Words, explain
+from policies.causes.wording import Explanation
+from state.db.database import Database, marks
+from state.record import upgrade
+from state.record.records import Episode, Onset
+
+ENOUGH = 100  # turns since the onset. Until then an explanation is renewed as they grow by half.
+_AUDITS_BEFORE = 80
+_ONSET_SLACK = 15  # An alarm's own start is an estimate.
+_LEAST_AFTER = 4
+
+
+def is_stale(explained: int, count: int) -> bool:
+    """Whether an explanation that rests on `explained` turns gains from the `count` there are."""
+    return explained < ENOUGH and count >= min(ENOUGH, 1.5 * explained)
+
+
+def words_of(db: Database, turns: Sequence[int]) -> dict[int, dict[str, Any]]:
+    """Of those whose text is still kept, in the order of `turns`."""
+    query = f"SELECT seq, body FROM texts WHERE seq IN ({marks(turns) or 'NULL'})"
+    bodies: dict[int, bytes] = dict(db.run(query, *turns))
+    return {turn: upgrade.words(bodies[turn]) for turn in turns if turn in bodies}
+
+
+def said_by(role: str, words: Mapping[str, Any]) -> str:
+    return next((text for own, text in reversed(words["conversation"]) if own == role), "")
+
+
+def explain_turns(db: Database, is_odd: Mapping[int, bool], first_turn: int) -> Explanation:
+    """`is_odd` says, by number and in order, which turns show what began at about `first_turn`."""
+    samples = _samples(db, is_odd, first_turn)
+    start = sum(sample.turn < first_turn for sample in samples)
+    first = max(1, start - _ONSET_SLACK)
+    last = max(first, start, len(samples) - _LEAST_AFTER)
+    if last >= len(samples):
+        return {"causes": [], "group": None, "looked_at": []}
+    return explain(samples, onset_in([sample.is_odd for sample in samples], first, last))
+
+
+def _samples(db: Database, is_odd: Mapping[int, bool], first_turn: int) -> list[Sample]:
+    turns = list(is_odd)
+    query = f"SELECT seq, policy_version, facts FROM turns WHERE seq IN ({marks(turns) or 'NULL'})"
+    kept = words_of(db, turns)
+    samples = []
+    conversations = set()
+    for turn, policy, stored in sorted(db.run(query, *turns)):
+        facts = json.loads(stored)
+        traits = facts.get("behaviour", {})
+        # One conversation's document or locale must not pass for that of many.
+        conversation = (traits.get("conversation"), turn < first_turn, is_odd[turn])
+        if conversation in conversations and (traits.get("depth") or traits.get("is_named")):
+            continue
+        conversations.add(conversation)
+        samples.append(_sample(turn, is_odd[turn], policy, facts, kept.get(turn)))
+    return samples
+
+
+def _sample(
+    turn: int, is_odd: bool, policy: str, facts: dict[str, Any], stored: dict[str, Any] | None
+) -> Sample:
+    traits = facts.get("behaviour")
+    words = note = asked = None
+    if stored:
+        tools = stored.get("tool_names", ()) if traits else None
+        prompt = said_by("user", stored)
+        words = Words(said_by("system", stored), prompt, tools, stored.get("metadata"))
+        note = note_checksum(stored.get("note") or "")
+        asked = len(prompt)
+    return Sample(
+        turn=turn,
+        is_odd=is_odd,
+        served_model=facts.get("served_model"),
+        model=facts["model"],
+        provider=facts["provider"],
+        policy=policy,
+        note=traits.get("note", 0) if traits else note,
+        system_prompt=traits.get("system", 0) if traits else None,
+        tools=traits.get("tools", 0) if traits else None,
+        asked=traits["asked"] if traits else asked,
+        words=words,
+    )
+
+
+def explain_alarm(db: Database, agent: str, episode: Episode, audited: int) -> None:
+    """Give each of its falls an explanation, or a better one. Its audits must be in the record."""
+    onsets: Iterable[tuple[str | None, Onset]] = episode.get("onsets", {}).items()
+    for value, onset in onsets or [(None, episode)]:
+        count = audited - onset["since_audit"] + 1
+        if is_stale(onset.get("explained", 0), count):
+            onset["explanation"] = _explain_fall(db, agent, value, onset["since_audit"])
+            onset["explained"] = count
+
+
+def _explain_fall(db: Database, agent: str, value: str | None, since_audit: int) -> Explanation:
+    """With no `value`, it is the fall of the overall score."""
+    before: dict[int, float] = {}
+    after: dict[int, float] = {}
+    query = (
+        "SELECT seq, number, result FROM audits "
+        "WHERE agent = ? AND number >= ? AND number < ? ORDER BY number"
+    )
+    first = since_audit - _AUDITS_BEFORE
+    for turn, number, stored in db.run(query, agent, first, since_audit + ENOUGH):
+        result = json.loads(stored)
+        score = result["scores"].get(value) if value else result["mean"]
+        if score is not None:
+            side = before if number < since_audit else after
+            side[turn] = score
+    if not (before and after):
+        return {"causes": [], "group": None, "looked_at": []}
+    middle = (statistics.fmean(before.values()) + statistics.fmean(after.values())) / 2
+    is_odd = {turn: score < middle for turn, score in (before | after).items()}
+    return explain_turns(db, is_odd, min(after))

@@ -1,0 +1,89 @@
+"""Write up what a watcher knows, so that pages and metrics need not load it."""
+
+import hashlib
+import json
+
+from policies.behaviour import steps
+from policies.behaviour.describing import what_is_usual, what_moved
+from policies.behaviour.history import History
+from policies.behaviour.watcher import Change, Watcher
+from policies.causes.wording import Examples, Explanation, told
+from state.alerting.alerts import timestamp
+from state.behaviour import explaining
+from state.behaviour.shapes import Behaviour, ChangeRecord
+from state.db.database import Database
+
+_IN_SUMMARY = 3  # signals
+_EXAMPLES = 8  # of each side. A page shows the first few whose words are kept.
+
+
+def behaviour_of(db: Database, agent: str, is_watched: bool = True) -> Behaviour:
+    if not is_watched:
+        return {"state": "off", "turns": 0, "usual": None, "change": None}
+    if stored := db.value("SELECT report FROM behaviour WHERE agent = ?", agent):
+        report: Behaviour = json.loads(stored)
+        return report
+    return {"state": "learning", "turns": 0, "usual": None, "change": None}
+
+
+def report_of(watcher: Watcher, change: ChangeRecord | None) -> Behaviour:
+    report: Behaviour = {
+        "state": "learning",
+        "turns": watcher.seen,
+        "usual": None,
+        "change": change,
+    }
+    if change or watcher.is_armed:
+        histories = watcher.usual if change else watcher.recent
+        report["state"] = "changed" if change else "steady"
+        report["usual"] = what_is_usual(list(histories.values()))
+    return report
+
+
+def change_record(
+    db: Database, watcher: Watcher, change: Change, earlier: ChangeRecord | None, now: float
+) -> ChangeRecord:
+    """`earlier` is its last record, if it has one. It stands once enough turns are behind it."""
+    since = watcher.recent[change.stage]
+    if earlier and not explaining.is_stale(earlier["compared"], len(since)):
+        return earlier
+    compared = len(since)
+    since = since.part(0, explaining.ENOUGH)
+    signals = what_moved(watcher.usual[change.stage], since) or what_moved(change.lead_in, since)
+    if earlier and not signals:  # It is on its way back.
+        return earlier | {"compared": compared}
+    both = change.lead_in.then(since)
+    flags = steps.odd_turns(both, change.column, change.is_rise)
+    is_odd = dict(zip(both.turns, flags, strict=True))
+    explanation: Explanation = explaining.explain_turns(db, is_odd, change.first_turn)
+    if earlier and not explanation["looked_at"]:  # Its turns have been pruned.
+        return earlier | {"compared": compared}
+    sentences = [signal["summary"] for signal in signals[:_IN_SUMMARY]]
+    cause = told(explanation)
+    turns = f"{change.first_turn} {change.noticed_turn}"
+    return {
+        "id": hashlib.sha256(turns.encode()).hexdigest()[:16],
+        "since": earlier["since"] if earlier else _time_of(db, change.first_turn, now),
+        "noticed": earlier["noticed"] if earlier else _time_of(db, change.noticed_turn, now),
+        "summary": " ".join([*sentences, cause]),
+        "signals": signals,
+        "cause": cause,
+        **explanation,
+        "stage": change.stage,
+        "compared": compared,
+        "turns": _examples(change.lead_in, since, is_odd),
+    }
+
+
+def _examples(before: History, after: History, is_odd: dict[int, bool]) -> Examples:
+    """Turns that are typical of their side, the nearest to the onset first."""
+    return {
+        "before": [turn for turn in reversed(before.turns) if not is_odd[turn]][:_EXAMPLES],
+        "after": [turn for turn in after.turns if is_odd[turn]][:_EXAMPLES],
+    }
+
+
+def _time_of(db: Database, turn: int, now: float) -> str:
+    """That of the oldest turn which is kept, if this one has been pruned."""
+    at = db.value("SELECT at FROM turns WHERE seq >= ? ORDER BY seq LIMIT 1", turn)
+    return timestamp(at or now)
