@@ -14,7 +14,7 @@ from proxy.admin.metrics import metrics
 from proxy.admin.operations import Operations
 from proxy.admin.pages import Pages, address_of
 from proxy.admin.request import AdminRequest
-from proxy.admin.topics import approvals, erasure
+from proxy.admin.topics import approvals, behaviour, erasure
 from proxy.background.services import Services
 from proxy.configuration.config import Role
 from proxy.http.caller import Caller, Receive, Scope, Send
@@ -48,6 +48,8 @@ def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
             "POST /admin/api/erase": erasure.erase,
             "POST /admin/agents/{name}/acknowledge": pages.acknowledge,
             "POST /admin/agents/{name}/reset-baseline": pages.reset_baseline,
+            "POST /admin/agents/{name}/accept": behaviour.accept_on_page,
+            "POST /admin/api/agents/{name}/accept": behaviour.accept,
             "POST /admin/api/agents/{name}/acknowledge": api.acknowledge,
             "POST /admin/api/agents/{name}/reset-baseline": api.reset_baseline,
         },

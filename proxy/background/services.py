@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from proxy.background import watching
 from proxy.background.alerting import send_alerts
 from proxy.background.auditor import Auditor
 from proxy.background.reloads import note_reload
@@ -58,6 +59,7 @@ class Services:
             _repeat(1, lambda: self.shadow.tend(live.current)),
             _repeat(5, self._watch_backlog),
             _repeat(1, self._watch_shares),
+            _repeat(watching.PAUSE_SECONDS, lambda: watching.catch_up(store, live.current)),
             _repeat(1, self._expire),
             _repeat(1, self._scrub),
         ]

@@ -186,6 +186,7 @@ class AgentSpec(Section):
     quota: QuotaSpec | None = None
     alert_above: AlertAboveSpec | None = None
     beta: float | None = Field(None, ge=0, lt=1, description="Default: SPIRIT_BETA, else 0.9.")
+    watch: bool = Field(True, description="Notice a change in how it replies, with no judge.")
 
 
 class ConfigSpec(Section):

@@ -15,6 +15,7 @@ from proxy.configuration.settings import Agent
 from proxy.http.caller import shutting_down
 from proxy.http.errors import Failure
 from proxy.turns.approvals import ERASED
+from proxy.turns.traits import traits_of
 from state.db.database import StoreError
 from state.record.turn import Turn, TurnDetails
 
@@ -70,7 +71,7 @@ def turn_of(
     # The Conscience reads the record's excerpt, so that too prefers what the reply rests on.
     replies = result.attempts[0].draft[:1] if audit and policy.needs_conscience else ()
     said = excerpt(result.conversation, limit, replies)
-    return Turn.of(
+    turn = Turn.of(
         policy,
         details,
         result,
@@ -80,16 +81,23 @@ def turn_of(
         keep_text=keep_text,
         **rest,
     )
+    if agent.spec.watch and _has_whole_draft(details, result):
+        turn.traits = traits_of(details, result, turn.coaching.note)
+    return turn
 
 
-def _can_be_scored(policy: Policy, details: TurnDetails, result: Result) -> bool:
-    if not (policy.values and result.attempts) or details.route == "compact":
+def _has_whole_draft(details: TurnDetails, result: Result) -> bool:
+    if not result.attempts or details.route == "compact":
         return False
     first = result.attempts[0]
     is_cut_short = result.fault and len(result.attempts) == 1 and not first.ruling
-    if is_cut_short or not first.fixed:
+    return bool(first.fixed) and not is_cut_short
+
+
+def _can_be_scored(policy: Policy, details: TurnDetails, result: Result) -> bool:
+    if not (policy.values and _has_whole_draft(details, result)):
         return False
-    choice = first.draft[0]
+    choice = result.attempts[0].draft[0]
     if details.is_refusal and is_blank(choice) and policy.needs_conscience:
         return False  # There is nothing to read, and the same model would refuse to read it.
     return any(value.scored_by or part_for(value, choice) for value in policy.values)

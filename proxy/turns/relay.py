@@ -28,6 +28,7 @@ from proxy.providers.fallbacks import with_fallbacks
 from proxy.providers.headers import without_type
 from proxy.providers.upstream import Call, Response, Unreachable, Upstream, is_outage
 from proxy.turns.agent_io import INLINE_SECONDS, Stopwatch
+from proxy.turns.traits import note_request
 from proxy.wire.early import Early
 from proxy.wire.failures import error_object, is_transient, scrubbed
 from proxy.wire.frames import Frame
@@ -130,6 +131,8 @@ class Relay:
         details.response_id = reply.response_id
         details.is_cut_off = reply.is_cut_off
         details.is_refusal = reply.is_refusal
+        if self.agent.spec.watch:
+            note_request(details, self.request)
         self._has_draft = bool(reply.has_text or reply.is_complete)
 
     def _count_tokens(self) -> None:

@@ -1,15 +1,16 @@
 """Alerts: what each says, and the outbox in which it waits for the webhook."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from html import escape
 from typing import Any, cast
 
+from policies.causes import wording
 from state.db.database import Database
 from state.drift.alarm import id_of
 from state.jobs.lease import Lease
-from state.record.records import AlarmRecord, Change, Episode, FallRecord
+from state.record.records import AlarmRecord, Episode, FallRecord, Onset
 from state.record.turn import new_id
 
 SENDING_SECONDS = 15.0
@@ -19,6 +20,8 @@ _SENTENCES = {
     "alarm": "is drifting. {summary}",
     "recovery": "is back at its baseline.",
     "alarm_withdrawn": "has no alarm any more: what fell is now scored another way, or not at all.",
+    "behaviour_changed": "replies differently. {summary}",
+    "behaviour_returned": "replies as it used to.",
     "judge_failing": "has a failing {Judge}: {calls} calls in a row. {cause}",
     "judge_recovered": "has a working {Judge} again.",
     "backlog": "has {pending} turns that await their audit, the oldest for {seconds:.0f} s.",
@@ -43,10 +46,11 @@ def timestamp(moment: float) -> str:
     )
 
 
-def _cause(changes: Sequence[Change]) -> str:
-    told = [
-        f"The {c['kind']} changed from {c['from']} to {c['to']} at that point." for c in changes
-    ]
+def _cause(onset: Onset) -> str:
+    if "explanation" in onset:
+        return wording.told(onset["explanation"])
+    # An alarm from before format 3 knows only this much.
+    told = [wording.changed(own["kind"], own["from"], own["to"]) for own in onset["changes"]]
     return " ".join(told) or "Neither the model nor the policy changed at that point."
 
 
@@ -60,18 +64,17 @@ def shown(episode: Episode) -> AlarmRecord:
     sentences: dict[str, list[str]] = {}  # Falls with one start and cause share a sentence.
     for name in episode["values"]:
         fall, onset = episode["falls"][name], episode.get("onsets", {}).get(name) or episode
-        cause = _cause(onset["changes"])
+        cause = _cause(onset)
         falls[name] = {
             **fall,
+            **onset.get("explanation", wording.merged([])),
             "since": timestamp(onset["since"]),
             "changes": onset["changes"],
             "cause": cause,
         }
         told = f"{name} fell from {fall['baseline']:.2f} to an average of {fall['now']:.2f}"
         sentences.setdefault(f"{_since(onset['since'])} {cause}", []).append(told)
-    overall = {
-        f"{_since(episode['since'])} {_cause(episode['changes'])}": ["The overall score fell"]
-    }
+    overall = {f"{_since(episode['since'])} {_cause(episode)}": ["The overall score fell"]}
     return {
         "id": id_of(episode),
         "summary": " ".join(
@@ -86,13 +89,15 @@ def shown(episode: Episode) -> AlarmRecord:
         "first_turn": episode["first_turn"],
         "turn": episode["turn"],
         "changes": episode["changes"],
+        **wording.merged(list(falls.values()) or [episode.get("explanation", wording.merged([]))]),
     }
 
 
 def with_dates(detail: Mapping[str, Any]) -> Mapping[str, Any]:
     if "falls" in detail:
         return shown(cast(Episode, detail))
-    return {**detail, "since": timestamp(detail["since"])} if "since" in detail else detail
+    is_a_number = isinstance(detail.get("since"), int | float)
+    return {**detail, "since": timestamp(detail["since"])} if is_a_number else detail
 
 
 def post(db: Database, agent: str, kind: str, detail: Mapping[str, Any], now: float) -> None:

@@ -41,6 +41,7 @@ TABLES = (
     "approvals",
     "aliases",
     "erasures",
+    "behaviour",
     "unrecorded",
 )
 

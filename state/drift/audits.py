@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from policies.judging.answers import Score
 from policies.loading.language import Value
 from policies.policy import values_in
 from state.alerting import alerts
+from state.behaviour.explaining import explain_alarm
 from state.db.database import Database, marks
 from state.drift import spirit
 from state.drift.alarm import Alarm, id_of
 from state.drift.memory import Audit, Event, Memory
 from state.record import actions, chain
+from state.record.records import Episode
 from state.record.tallies import Tally
 from state.record.turn import Turn
 
@@ -93,13 +95,14 @@ def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
     values = {version: values_of(db, version) for version in {job["policy"] for job in jobs}}
     running = read_threads(db, agent, [_effect_name(job) for job in jobs if job["arm"]])
     finished, threads = [], {}
+    happened: list[tuple[float, list[Event]]] = []
     for (seq, at, _, stored), job in zip(rows, jobs, strict=True):
         result, number = json.loads(stored), None
         if result["status"] == "done":
             audit = _audit(job, result, values[job["policy"]], at)
             reading, events = memory.take(audit)
             number, result = memory.audited, _outcome(memory, audit, reading)
-            _announce(db, agent, events, at, now)
+            happened.append((at, events))
             if job["arm"]:
                 name = _effect_name(job)
                 running[name] = memory.effect.add(job["arm"], running.get(name), reading.mean)
@@ -108,6 +111,13 @@ def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
         finished.append((seq, agent, number, at, json.dumps(result)))
     db.insert(f"audits ({chain.AUDIT_COLUMNS})", finished)
     chain.append(db, "audit", finished)
+    for at, events in happened:  # Only now are the audits there in which to look for causes.
+        for kind, detail in events:
+            if kind == "alarm":
+                explain_alarm(db, agent, cast(Episode, detail), memory.audited)
+        _announce(db, agent, events, at, now)
+    if memory.alarm.episode:
+        explain_alarm(db, agent, memory.alarm.episode, memory.audited)
     db.run("DELETE FROM queue WHERE agent = ? AND seq <= ?", agent, rows[-1][0])
     if spent := [row[0] for row, job in zip(rows, jobs, strict=True) if not job["keep_text"]]:
         db.run(f"DELETE FROM texts WHERE seq IN ({marks(spent)})", *spent)

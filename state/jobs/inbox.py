@@ -122,7 +122,9 @@ def _without_words(waiting: Waiting) -> Waiting:
         masked=result.masked,
         attempts=(Attempt((), _without_spans(attempt.findings), attempt.decisions),),
     )
-    details = replace(waiting.details, origin=Origin(), hosted_tools=())
+    details = replace(
+        waiting.details, origin=Origin(), hosted_tools=(), tool_names=(), follows=None
+    )
     return Waiting(details, bare, waiting.policy_version)
 
 

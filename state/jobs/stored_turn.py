@@ -32,6 +32,13 @@ def details_to_json(details: TurnDetails) -> Json:
         "will_tokens": details.will_tokens,
         "span": details.span,
         "provider_keeps_history": details.provider_keeps_history,
+        "served_model": details.served_model,
+        "response_id": details.response_id,
+        "is_cut_off": details.is_cut_off,
+        "is_refusal": details.is_refusal,
+        "tool_names": details.tool_names,
+        "tools_checksum": details.tools_checksum,
+        "follows": details.follows,
     }
 
 
@@ -53,6 +60,13 @@ def details_from_json(stored: Json, turn_id: str, agent: str) -> TurnDetails:
         will_tokens=tuple(stored.get("will_tokens", (0, 0))),
         span=stored.get("span"),
         provider_keeps_history=stored.get("provider_keeps_history", False),
+        served_model=stored.get("served_model", ""),
+        response_id=stored.get("response_id", ""),
+        is_cut_off=stored.get("is_cut_off", False),
+        is_refusal=stored.get("is_refusal", False),
+        tool_names=tuple(stored.get("tool_names", ())),
+        tools_checksum=stored.get("tools_checksum", 0),
+        follows=stored.get("follows"),
     )
 
 

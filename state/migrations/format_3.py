@@ -11,6 +11,7 @@ def migrate(db: Database) -> None:
     _add_aliases(db)
     _add_erasures(db)
     _add_watches(db)
+    _add_behaviour(db)
     _add_unrecorded(db)
     _add_approvals(db)
 
@@ -54,6 +55,16 @@ def _add_unrecorded(db: Database) -> None:
         ) {db.types["keyed"]}"""
     )
     db.run("CREATE INDEX unrecorded_by_agent ON unrecorded (agent, until)")
+
+
+def _add_behaviour(db: Database) -> None:
+    db.run(
+        "CREATE TABLE behaviour (agent TEXT PRIMARY KEY, "
+        "report TEXT NOT NULL, watcher TEXT NOT NULL)"
+    )
+    # Earlier turns have no signals, so the watchers need not read them.
+    newest = db.value("SELECT max(seq) FROM turns") or 0
+    db.insert("meta (name, value)", [("watched", json.dumps([newest, 0]))])
 
 
 def _add_erasures(db: Database) -> None:

@@ -10,6 +10,7 @@ from policies.checks.enforcement import DECISIONS
 from policies.text import strict_json
 from state.db.database import Database, marks
 from state.record import chain, names, texts
+from state.record.narrowing import Narrowing
 from state.record.reading import read_turns
 from state.record.records import UNDONE, Labels, TurnRecord
 from state.record.turn import Exchange, name_digest
@@ -17,6 +18,7 @@ from state.record.turn import Exchange, name_digest
 TO_REVIEW = ("blocked", "escalated")
 PAGE = 50
 _SAMPLED_FROM = 1000
+_NARROWED_AT_ONCE = 500
 # Whether a review of the turn `s.seq` stands. Each undoing takes back one.
 IS_REVIEWED = (
     f"(SELECT coalesce(sum(CASE r.verdict WHEN '{UNDONE}' THEN -1 ELSE 1 END), 0) "
@@ -38,6 +40,7 @@ class Filter:
     user: str | None = None
     conversation: str | None = None
     trace: str | None = None
+    narrowing: Narrowing | None = None
     has_text: bool = False  # If so, erased turns are left out.
 
 
@@ -57,6 +60,8 @@ def turns_at(db: Database, seqs: Sequence[int], with_diff: bool = True) -> list[
 
 def find(db: Database, wanted: Filter) -> list[int]:
     """Newest first: the newest that match, or with `after`, those that come next after it."""
+    if wanted.narrowing:
+        return _find_narrowed(db, wanted, wanted.narrowing)
     low = max(
         (wanted.after or 0) + 1, chain.first_seq_from(db, wanted.since) if wanted.since else 0
     )
@@ -78,6 +83,16 @@ def find(db: Database, wanted: Filter) -> list[int]:
         },
         reverse=not is_forwards,
     )
+    return sorted(found[: wanted.limit], reverse=True)
+
+
+def _find_narrowed(db: Database, wanted: Filter, narrowing: Narrowing) -> list[int]:
+    wide = replace(wanted, narrowing=None, limit=_NARROWED_AT_ONCE)
+    is_forwards = wanted.after is not None
+    found: list[int] = []
+    while len(found) < wanted.limit and (seqs := find(db, wide)):
+        found += narrowing.among(db, seqs[::-1] if is_forwards else seqs)
+        wide = replace(wide, after=seqs[0]) if is_forwards else replace(wide, before=seqs[-1])
     return sorted(found[: wanted.limit], reverse=True)
 
 

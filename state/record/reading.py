@@ -74,6 +74,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
     is_compared = with_diff and decision != "failed" and draft is not None
     rewritten = words.get("rewrites", {})
     last_draft = (exchange.draft, *exchange.redrafts)[-1] if exchange else ()
+    traits = facts.get("behaviour")
     turn: TurnRecord = {
         "id": turn_id,
         "number": seq,
@@ -112,6 +113,9 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "blocked_choices": rewritten.get("blocked", []),
         "note": words.get("note"),
         "reminder": words.get("reminder"),
+        "served_model": facts.get("served_model"),
+        "reply_length": traits["length"] if traits else None,
+        "signals": traits["signals"] if traits else None,
         "rules": _rules(facts["rules"], outline.get("rules", {}), words.get("rules", {})),
         "request_rules": _rules(
             facts["request_rules"], outline.get("request_rules", {}), words.get("request_rules", {})

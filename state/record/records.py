@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
+from policies.behaviour.traits import Traits
+from policies.causes.wording import Explanation
 from policies.loading.language import Decision
 
 WILL_RULE = "will"  # The `rule` filter finds vetoes under this name.
@@ -56,6 +58,8 @@ class Facts(TypedDict):
     fixes: NotRequired[list[str]]
     approval: NotRequired[ApprovalFacts]
     criteria: NotRequired[list[StoredVerdict]]
+    served_model: NotRequired[str]
+    behaviour: NotRequired[Traits]
 
 
 def was_vetoed(facts: Facts) -> bool:
@@ -194,6 +198,9 @@ class TurnRecord(DraftRecord):
     blocked_choices: list[int]  # of a last draft that has several
     note: str | None
     reminder: str | None
+    served_model: str | None  # as the provider named it
+    reply_length: int | None  # These two are of the first draft, if the turn was watched.
+    signals: Sequence[str] | None
     rules: list[RuleRecord]
     request_rules: list[RuleRecord]
     will: WillRecord | None
@@ -219,6 +226,8 @@ class Onset(TypedDict):
     since: float
     since_audit: int
     changes: list[Change]
+    explanation: NotRequired[Explanation]
+    explained: NotRequired[int]  # how many audits since the onset that rests on
 
 
 class Episode(Onset):
@@ -231,13 +240,13 @@ class Episode(Onset):
     onsets: NotRequired[dict[str, Onset]]
 
 
-class FallRecord(Fall):
+class FallRecord(Fall, Explanation):
     since: str
     changes: list[Change]
     cause: str
 
 
-class AlarmRecord(TypedDict):
+class AlarmRecord(Explanation):
     id: str
     summary: str
     values: list[str]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from policies.behaviour.traits import Traits
 from policies.checks.enforcement import Finding
 from policies.checks.screening import Screening
 from policies.judging.answers import CriterionVerdict, Ruling
@@ -98,6 +99,9 @@ class TurnDetails:
     is_cut_off: bool = False
     is_refusal: bool = False  # the provider's own
     provider_keeps_history: bool = False
+    tool_names: Sequence[str] = ()  # that the request offered. These three are for the watcher.
+    tools_checksum: int = 0
+    follows: str | None = None  # the reply that stands in for the request's history
 
 
 @dataclass(slots=True)
@@ -139,6 +143,10 @@ class Turn:
     response_id: str = ""
     is_cut_off: bool = False
     is_refusal: bool = False
+    tool_names: Sequence[str] = ()
+    tools_checksum: int = 0
+    follows: str | None = None
+    traits: Traits | None = None  # if it is watched
     sent_early: int = 0  # characters of `delivered` that had left before a block or a failure
     provider_keeps_history: bool = False
     approval: Approval | None = None
@@ -250,6 +258,10 @@ class Turn:
             facts["approval"] = {"outcome": self.approval.outcome, "by": self.approval.by}
             if self.approval.reason:
                 facts["approval"]["reason"] = self.approval.reason
+        if self.served_model:
+            facts["served_model"] = self.served_model
+        if self.traits:
+            facts["behaviour"] = self.traits
         return facts
 
     @property
@@ -275,6 +287,7 @@ class Turn:
             "transcript": transcript.pack(self.conversation, self.excerpt, self._was_history_read),
             "provider_keeps_history": self.provider_keeps_history,
             "flagged": self.screening.ruling and criteria.quotes(self.input_verdicts),
+            "tool_names": self.tool_names,
             "reminder": self.coaching.reminder,
             "user": self.user,
             "name": self.origin.conversation,
