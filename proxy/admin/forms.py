@@ -107,6 +107,10 @@ class TryForm(Lenient):
     hosted_tools: list[str] | None = None
     json_mode: bool = False
     reasoning: str = ""
+    user: str | None = None
+    metadata: Any = None
+    now: str | float | None = None
+    partial_history: bool = False
 
 
 class SignInForm(Lenient):

@@ -1,6 +1,7 @@
 """The pages, rendered on the server."""
 
 import re
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,6 +28,7 @@ from proxy.admin.operations import Operations
 from proxy.admin.request import AdminRequest
 from proxy.admin.topics import playground, turns
 from proxy.http.errors import Failure
+from state.jobs import approvals
 from state.record.history import turn_by_id
 from state.record.records import WILL_RULE, TurnRecord
 from state.reports import corpora
@@ -68,9 +70,17 @@ class Pages:
             return await api.agents(ops, request)
         agents = await ops.agents(AgentQuery(range="24h").since, points=60)
         origin = f"{_scheme(request)}://{request.http.headers.get('host', '')}"
-        problems = await ops.shared_problems(agents)
+        waiting = []
+        if request.operator.has_role("reviewer"):
+            waiting = await ops.store.report(lambda db: approvals.waiting(db, time.time()))
         return await render(
-            "overview", ops, request, agents=agents, origin=origin, problems=problems
+            "overview",
+            ops,
+            request,
+            agents=agents,
+            origin=origin,
+            problems=await ops.shared_problems(agents),
+            approvals=len(waiting),
         )
 
     async def agent(

@@ -11,6 +11,7 @@ _LABELS = {
     "`until`": "Until",
     "`comment`": "Comment",
     "`tool_calls`": "Tool calls",
+    "`metadata`": "Metadata",
     "`messages`": "Earlier messages",
     "take the criterion out of `breaks`": "untick the criterion",
 }

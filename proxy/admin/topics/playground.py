@@ -2,7 +2,8 @@
 
 import asyncio
 import io
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -14,10 +15,11 @@ from policies.loading.documents import FileFault
 from policies.text.diff import diff
 from policies.turn.decision import awaits_will, run_turn
 from policies.turn.draft import Message
-from policies.turn.result import Attempt
+from policies.turn.result import Attempt, Result
 from policies.turn.turn_io import TurnIO
 from proxy.admin.forms import TryForm
 from proxy.admin.operations import Operations
+from proxy.configuration.settings import Agent
 from proxy.http.errors import bad_request
 from proxy.turns.agent_io import AgentIO
 from proxy.turns.outcome import as_failure, error_text
@@ -58,7 +60,7 @@ async def try_typed(ops: Operations, form: TryForm) -> Tried:
 
 
 def _case(form: TryForm, prompt_is_new: bool) -> Case:
-    row = form.model_dump()
+    row = form.model_dump() | {"now": form.now or time.time()}
     if form.reasoning:
         thought = {"channel": "reasoning", "text": form.reasoning}
         row["other_text"] = [*(form.other_text or ()), thought]
@@ -66,6 +68,8 @@ def _case(form: TryForm, prompt_is_new: bool) -> Case:
         case = case_of(0, row.items())
     except ValueError as error:
         raise bad_request(str(error).replace("this row", "it")) from None
+    if form.metadata and case.metadata is None:
+        raise bad_request("`metadata` must be written as JSON")
     # An exported turn's messages hold its prompt. If they end in an answer, the prompt is another.
     if case.prompt and case.messages and (prompt_is_new or case.messages[-1].role == "assistant"):
         return replace(case, messages=(*case.messages, Message("user", case.prompt)))
@@ -81,15 +85,6 @@ async def try_reply(
     turn_io = AgentIO(ops.helpers, agent, case.draft)
     turn_io.placeholder_key = TurnIO.placeholder_key
     result = await run_turn(agent.policy, case.turn_request, turn_io)
-    unchecked = {
-        "The Will was not asked, and could still block this reply.": awaits_will(result),
-        "The values were not scored.": agent.policy.needs_conscience,
-        "The model would be asked for another draft.": result.decision == "blocked"
-        and agent.policy.redrafts
-        and result.screening.decision != "blocked",
-        "In shadow mode the request and the reply would pass unchanged.": agent.spec.mode
-        == "shadow",
-    }
     is_sent = result.screening.decision != "blocked"
     last = result.attempts[-1] if result.attempts and is_sent else Attempt(())
     rewritten = rewrites.to_json(last)
@@ -105,8 +100,26 @@ async def try_reply(
         "request_rules": [_shown(finding) for finding in result.screening.findings],
         "provider_sees": [{"role": m.role, "text": m.text} for m in result.conversation if is_sent],
         "masked": result.masked,
-        "unchecked": [text for text, applies in unchecked.items() if applies],
+        "unchecked": list(_unchecked(agent, result)),
     }
+
+
+def _unchecked(agent: Agent, result: Result) -> Iterator[str]:
+    """What a live request would also go through."""
+    policy = agent.policy
+    is_sent = result.screening.decision != "blocked"
+    if is_sent and policy.input_criteria:
+        yield "The criteria about input were not asked, and could still block this request."
+    if awaits_will(result):
+        yield "The Will was not asked, and could still block this reply."
+    if policy.needs_conscience:
+        yield "The values were not scored."
+    if result.needs_approval:
+        yield "The reply would wait for a person's approval."
+    elif is_sent and result.decision == "blocked" and policy.redrafts:
+        yield "The model would be asked for another draft."
+    if agent.spec.mode == "shadow":
+        yield "In shadow mode the request and the reply would pass unchanged."
 
 
 def _shown(finding: Finding) -> RuleRecord:

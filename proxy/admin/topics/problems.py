@@ -28,10 +28,10 @@ class Problem(TypedDict):
 
 
 class Shared(NamedTuple):
-    """One problem, and all the agents that have it."""
+    """Some agents, and the problems that all of them have."""
 
-    problem: Problem
-    agents: list[str]
+    agents: tuple[str, ...]
+    problems: list[Problem]
 
 
 def problems_of(
@@ -66,14 +66,15 @@ def edit_not_applied(fault: str, since: float | None) -> Problem:
 
 def shared(by_agent: Mapping[str, Sequence[Problem]]) -> list[Shared]:
     """Agents that share a policy or a judge share its fault, which is then told once."""
-    groups: dict[tuple[str, str], Shared] = {}
+    alike: dict[tuple[str, str], dict[str, Problem]] = {}
     for name, problems in by_agent.items():
         for problem in problems:
-            key = problem["title"], problem["cause"]
-            group = groups.setdefault(key, Shared(problem.copy(), []))
-            group.agents.append(name)
-            starts = filter(None, [group.problem["since"], problem["since"]])
-            group.problem["since"] = min(starts, default=None)
+            alike.setdefault((problem["title"], problem["cause"]), {})[name] = problem
+    groups: dict[tuple[object, ...], Shared] = {}
+    for own in alike.values():
+        earliest = min(own.values(), key=lambda problem: problem["since"] or "")
+        key = (earliest["kind"] == EDIT, *own)
+        groups.setdefault(key, Shared(tuple(own), [])).problems.append(earliest)
     return list(groups.values())
 
 
