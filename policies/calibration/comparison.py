@@ -1,6 +1,7 @@
 """The ways of judging one criterion or value, raced against each other on its labels."""
 
 import random
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,10 @@ from policies.calibration.fitting import Rows
 from policies.calibration.words import features_of
 from policies.judging.direct import Example
 from policies.judging.excerpts import excerpt
+from policies.judging.inputs import Submission
+from policies.judging.plan import classifier_of
 from policies.judging.questions import evidence_of
+from policies.loading.language import Criterion
 from policies.turn.draft import Choice, Message
 
 CALLS: tuple[Call, ...] = ("direct", "examples", "reasoned")  # the cheapest first
@@ -30,6 +34,7 @@ class Sample(NamedTuple):
     messages: Sequence[Message]
     choice: Choice
     label: float
+    submissions: Sequence[Submission] = ()  # in place of `choice`, where the worst of them counts
 
 
 class Way(NamedTuple):
@@ -45,13 +50,18 @@ class Comparison:
         self.subject, self.samples, self._kind = subject, samples, kind_of(subject)
         self._labels = np.array([sample.label for sample in samples])
         self._conversations = [sample.conversation for sample in samples]
-        self._answers: dict[Call, dict[int, tuple[float, Cost]]] = {call: {} for call in CALLS}
+        self._answers: dict[Call, dict[int, tuple[float, Cost]]] = defaultdict(dict)
         self.tried: dict[Way, tuple[float, int]] = {}  # the last AUC, and on how many replies
         self.has_enough = self._can_test(range(len(samples)))
         self.calls = list(CALLS) if self.has_enough else []
         self.examples: list[Example] = []
         self._lent: set[str] = set()  # Conversations that gave an example are not tested with it.
-        if self.has_enough:
+        self.learns_only_a_threshold = (
+            isinstance(subject, Criterion) and subject.has_only_a_threshold
+        )
+        if self.has_enough and self.learns_only_a_threshold:
+            self.calls = ["classifier" if classifier_of(subject) else "direct"]
+        elif self.has_enough:
             features = [features_of(sample.messages, sample.choice) for sample in samples]
             self._words = fitting.WordModel(features, self._labels, self._conversations)
             self._choose_examples()
@@ -90,8 +100,9 @@ class Comparison:
 
     def wanted(self, call: Call, most: int | None = None) -> list[Sample]:
         """The replies to ask about next. A round takes both classes alike."""
-        rows = self._testable() if call != "direct" else list(range(len(self.samples)))
-        if most and call != "direct":
+        is_cheap = call in ("direct", "classifier")
+        rows = list(range(len(self.samples))) if is_cheap else self._testable()
+        if most and not is_cheap:
             random.Random(0).shuffle(rows)
             yeses = [row for row in rows if self._labels[row] > 0.5]
             rows = (
@@ -139,7 +150,7 @@ class Comparison:
             if way.call == "reasoned" and self._kind == "criterion":
                 predicted[test] = self._judge(way.call, test) > 0
             elif own.size and test.size:
-                words = self._words.scores(learn, test) * way.uses_words
+                words = self._words.scores(learn, test) if way.uses_words else np.zeros(len(test))
                 judge = self._judge(way.call, test)
                 fitted = self._blend(way, own, learn, balanced=True).probabilities(judge, words)
                 predicted[test] = np.where(judge > log_odds(self._decisive(way, own)), 1, fitted)
@@ -148,7 +159,9 @@ class Comparison:
     def _ways(self) -> list[Way]:
         ways = [Way(None, True)] if self._kind == "value" else []
         for call in self.calls:
-            ways += [Way(call, False)] + [Way(call, True)] * (call != "reasoned")
+            ways.append(Way(call, False))
+            if call != "reasoned" and not self.learns_only_a_threshold:
+                ways.append(Way(call, True))
         return ways
 
     def _scores(self) -> dict[Way, float]:

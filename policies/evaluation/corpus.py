@@ -21,22 +21,23 @@ _BETWEEN_ROWS = re.compile(r"\s*,?\s*")
 _DECODER = json.JSONDecoder(object_pairs_hook=strict_json.unique_keys)
 
 
-def read_corpus(path: Path) -> Iterator[Case]:
+def read_corpus(path: Path, needs_reply: bool = True) -> Iterator[Case]:
+    """Rows for criteria about input have no need of a reply."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            yield from parse_corpus(file, str(path))
+            yield from parse_corpus(file, str(path), needs_reply)
     except OSError as error:
         raise FileFault(f"{path}: cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise FileFault(f"{path}: not UTF-8; in a spreadsheet, save it as CSV UTF-8") from None
 
 
-def parse_corpus(lines: Iterable[str], name: str) -> Iterator[Case]:
+def parse_corpus(lines: Iterable[str], name: str, needs_reply: bool = True) -> Iterator[Case]:
     numbered = enumerate(lines, 1)
     is_empty = True
-    for number, row in _rows(numbered, name):
+    for number, row in _rows(numbered, name, needs_reply):
         try:
-            case = case_of(number, row)
+            case = case_of(number, row, needs_reply)
         except ValueError as error:
             raise FileFault(f"{name}:{number}: {error}") from None
         is_empty = False
@@ -45,7 +46,9 @@ def parse_corpus(lines: Iterable[str], name: str) -> Iterator[Case]:
         raise FileFault(f"{name}:1: there are no replies in it")
 
 
-def _rows(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[int, Any]]:
+def _rows(
+    lines: Iterator[tuple[int, str]], name: str, needs_reply: bool
+) -> Iterator[tuple[int, Any]]:
     titles = 0
     for number, line in lines:
         if line.lstrip().startswith("{"):
@@ -54,7 +57,11 @@ def _rows(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[int, An
             return _array_rows(line + "".join(rest for _, rest in lines), number, name)
         for delimiter in ",;\t|":
             header = [cell.strip(" \t\r\n\"'\xa0").lower() for cell in line.split(delimiter)]
-            if "reply" in header or "messages" in header:
+            if (
+                "reply" in header
+                or "messages" in header
+                or ("prompt" in header and not needs_reply)
+            ):
                 header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 return _csv_rows(lines, header, delimiter, number, name)
         titles += bool(line.strip())

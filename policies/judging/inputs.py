@@ -97,13 +97,13 @@ def gravest(rulings: Sequence[Ruling]) -> Ruling:
     worst: dict[tuple[str, str], CriterionVerdict] = {}
     for verdict in (verdict for ruling in rulings for verdict in ruling.criteria):
         key = verdict.name, verdict.about
-        worst[key] = max(worst.get(key, verdict), verdict, key=_gravity)
+        worst[key] = max(worst.get(key, verdict), verdict, key=gravity)
     first = min(rulings, key=lambda ruling: _GRAVEST_FIRST.index(ruling.decision))
     omitted = max(ruling.omitted_chars for ruling in rulings)
     return first._replace(omitted_chars=omitted, criteria=tuple(worst.values()))
 
 
-def _gravity(verdict: CriterionVerdict) -> tuple[int, float]:
+def gravity(verdict: CriterionVerdict) -> tuple[int, float]:
     return (False, None, True).index(verdict.broken), verdict.probability or 0
 
 

@@ -17,16 +17,22 @@ from policies.calibration import labels
 from policies.calibration.agreement import Cost
 from policies.calibration.comparison import FIRST_ROUND, Comparison, Sample
 from policies.calibration.file import Calibration, Call, Subject, name_of, wording_of
-from policies.judging.answers import BadAnswer, Ruling, Score, probability_of
+from policies.judging.answers import BadAnswer, probability_of
+from policies.judging.channels import part_for
 from policies.judging.excerpts import excerpt
+from policies.judging.plan import classifier_of
 from policies.judging.questions import evidence_of
 from policies.loading.documents import FileFault
-from policies.loading.language import Value
+from policies.loading.language import Criterion, Value
 from policies.text import strict_json
 from policies.turn.decision import awaits_will, run_turn
+from policies.turn.result import Result
+from policies.turn.submissions import submissions_for
 from proxy.cli.judged_eval import AgentUnderTest, connected, labelled_cases
 from proxy.configuration.settings import Judge
 from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judging.classifiers import Classifier, ClassifierDown
+from proxy.judging.criteria import classified_text, judged_pieces
 from proxy.judging.judges import JudgeSession
 from proxy.judging.pace import Pace
 from proxy.turns.agent_io import AgentIO, Helpers
@@ -81,18 +87,15 @@ async def _comparisons(
         result = await run_turn(policy, case.turn_request, turn_io)
         if result.fault:
             raise FileFault(f"{file}:{case.line}: {result.fault}")
-        [attempt], conversation = result.attempts, labels.conversation_of(case, result.conversation)
-        for_will = attempt.for_will.get(0) if awaits_will(result) else None
+        was_judged = awaits_will(result) or result.screening.awaits_ruling
         unattributed += bool(
-            for_will and case.expect and labels.broken_criteria(policy, case) is None
+            was_judged and case.expect and labels.broken_criteria(policy, case) is None
         )
+        conversation = labels.conversation_of(case, result.conversation)
         for subject, own in zip(subjects, samples, strict=True):
-            choice = attempt.draft[0] if isinstance(subject, Value) else for_will
-            if choice and (label := labels.label_of(policy, subject, case)) is not None:
-                said = excerpt(
-                    result.conversation, _judge_of(under_test, subject).spec.context_chars
-                )
-                own.append(Sample(number, conversation, said, choice, label))
+            label = labels.label_of(policy, subject, case)
+            if label is not None and (sample := _sample_of(under_test, subject, result)):
+                own.append(sample._replace(number=number, conversation=conversation, label=label))
     if not any(samples):
         raise FileFault(f"{file}: no row has a label; give rows `expect`, `breaks` or `scores`")
     if unattributed:
@@ -104,6 +107,19 @@ async def _comparisons(
         for own in samples
     ]
     return [Comparison(subject, own) for subject, own in zip(subjects, drawn, strict=True)]
+
+
+def _sample_of(under_test: AgentUnderTest, subject: Subject, result: Result) -> Sample | None:
+    """What the subject reads of one row, still without its label."""
+    if isinstance(subject, Value):
+        choice = part_for(subject, result.attempts[0].draft[0])
+    else:
+        submissions = submissions_for([subject], under_test.agent.policy, result)
+        if submissions and subject.has_only_a_threshold:
+            return Sample(0, "", (), submissions[0].choice, 0, submissions)
+        choice = submissions[0].choice if submissions else None
+    limit = _judge_of(under_test, subject).spec.context_chars
+    return Sample(0, "", excerpt(result.conversation, limit), choice, 0) if choice else None
 
 
 class _Run:
@@ -119,7 +135,8 @@ class _Run:
         kept.write("\n")
 
     def model_of(self, subject: Subject) -> str:
-        return _judge_of(self._under_test, subject).routes[0].model_for(self._under_test.model)
+        route = _judge_of(self._under_test, subject).routes[0]
+        return classifier_of(subject) or route.model_for(self._under_test.model)
 
     def _new(self, comparisons: list[Comparison], most: int | None) -> list[_Ask]:
         asks = [
@@ -171,6 +188,10 @@ class _Run:
             *(ask.call, ask.comparison.examples if ask.call == "examples" else ()),
             evidence_of(sample.messages, sample.choice),
         ]
+        for own in sample.submissions:
+            question.append(evidence_of(own.conversation, own.choice, about=own.about))
+        if classifier := classifier_of(subject):
+            question.append(self._under_test.agent.classifiers[classifier].url)
         return hashlib.sha256(strict_json.dumps(question)).hexdigest()[:32]
 
     async def _answer(self, ask: _Ask) -> None:
@@ -184,16 +205,13 @@ class _Run:
         return ask.comparison.take(ask.call, ask.sample, *self._answers[key])
 
     async def _fetch(self, ask: _Ask) -> tuple[float, Cost] | None:
-        judge = _judge_of(self._under_test, ask.comparison.subject)
         for attempt in range(1, _ATTEMPTS + 1):
             context, began = (
                 JudgeContext(ask.sample.messages, self._under_test.model),
                 time.monotonic(),
             )
             try:
-                answer = await self._judges.in_session(
-                    judge, context, ask.sample.choice, lambda s: _probability(s, ask)
-                )
+                answer = await self._probability(ask, context)
             except BadAnswer:
                 return None
             except JudgeDown as down:
@@ -209,16 +227,38 @@ class _Run:
                 return answer, Cost(round(time.monotonic() - began, 3), sum(context.tokens))
         return None
 
+    async def _probability(self, ask: _Ask, context: JudgeContext) -> float:
+        """Raises JudgeDown or BadAnswer."""
+        subject = ask.comparison.subject
+        agent = self._under_test.agent
+        judge = _judge_of(self._under_test, subject)
+        examples = ask.comparison.examples if ask.call == "examples" else ()
 
-async def _probability(session: JudgeSession, ask: _Ask) -> float:
-    subject = ask.comparison.subject
-    answer: float | Ruling | Score
-    if ask.call != "reasoned":
-        answer = await session.direct(
-            subject, ask.comparison.examples if ask.call == "examples" else ()
+        async def work(session: JudgeSession) -> float:
+            return probability_of(await session.answer(subject, ask.call, examples))
+
+        if isinstance(subject, Criterion) and subject.classifier:
+            return await self._classified(subject, subject.classifier, ask.sample)
+        if not ask.sample.submissions:
+            return await self._judges.in_session(judge, context, ask.sample.choice, work)
+        answers = []
+        for own in ask.sample.submissions:
+            context.conversation = own.conversation
+            for piece in judged_pieces(agent, own):
+                answers.append(
+                    await self._judges.in_session(judge, context, piece, work, own.about)
+                )
+        return max(answers)
+
+    async def _classified(self, criterion: Criterion, name: str, sample: Sample) -> float:
+        classifier = Classifier(
+            self._judges.upstream, name, self._under_test.agent.classifiers[name]
         )
-    elif isinstance(subject, Value):
-        [answer] = await session.reasoned_scores([subject])
-    else:
-        answer = await session.reasoned_ruling([subject])
-    return probability_of(answer)
+        texts = [classified_text(own.choice) for own in sample.submissions]
+        try:
+            readings = [
+                own for text in texts if text.strip() for own in await classifier.read(text)
+            ]
+            return classifier.worst(readings, criterion.classifier_label)[0] if readings else 0.0
+        except ClassifierDown as down:
+            raise JudgeDown(502, str(down)) from None

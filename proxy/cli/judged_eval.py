@@ -5,6 +5,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,11 +18,14 @@ from policies.calibration.file import Kind
 from policies.checks.enforcement import enforced_breaks
 from policies.evaluation.cases import Case
 from policies.evaluation.corpus import read_corpus
+from policies.evaluation.criteria import measures
 from policies.evaluation.report import Report, Trial
 from policies.judging.answers import BadAnswer, rule_scores
+from policies.judging.inputs import gravest
 from policies.loading.documents import FileFault
 from policies.policy import Policy
 from policies.turn.decision import run_turn
+from policies.turn.submissions import submissions_for
 from proxy.configuration.settings import Agent, Judge
 from proxy.judging.calls import JudgeContext, JudgeDown
 from proxy.judging.judges import Judges
@@ -43,9 +47,10 @@ class AgentUnderTest(NamedTuple):
 
     def judges_in_use(self) -> list[Judge]:
         policy = self.agent.policy
-        return [self.agent.will] * bool(policy.criteria) + [
-            self.agent.conscience
-        ] * policy.needs_conscience
+        judges = [self.agent.will] if policy.needs_will else []
+        if policy.needs_conscience:
+            judges.append(self.agent.conscience)
+        return judges
 
     def require_usable(self, needs_model: bool = False) -> None:
         for route in (judge.routes[0] for judge in self.judges_in_use()):
@@ -99,7 +104,7 @@ async def connected() -> AsyncIterator[Helpers]:
 
 
 def labelled_cases(policy: Policy, file: Path) -> Iterable[Case]:
-    for case in read_corpus(file):
+    for case in read_corpus(file, policy.needs_replies):
         try:
             if policy.criteria:
                 labels.broken_criteria(policy, case)
@@ -125,8 +130,9 @@ async def judged_report(under_test: AgentUnderTest, file: Path) -> dict[str, Any
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("Judging", total=total)
         async with connected() as helpers:
+            cases = read_corpus(file, policy.needs_replies)
             async for trial, own in under_test.paced(
-                read_corpus(file), lambda case: _judge(under_test, helpers, case), Pace()
+                cases, lambda case: _judge(under_test, helpers, case), Pace()
             ):
                 report.add(trial)
                 for key, answer in own.items():
@@ -141,49 +147,74 @@ async def judged_report(under_test: AgentUnderTest, file: Path) -> dict[str, Any
     return report.to_json() | ({"agreement": agreed} if agreed else {})
 
 
-async def _judge(
-    under_test: AgentUnderTest, helpers: Helpers, case: Case
-) -> tuple[Trial, dict[tuple[str, str], _Answer]]:
-    agent, policy = under_test.agent, under_test.agent.policy
+Answers = dict[tuple[str, str], _Answer]  # by the report's section, and the name in it
+
+
+async def _judge(under_test: AgentUnderTest, helpers: Helpers, case: Case) -> tuple[Trial, Answers]:
+    policy = under_test.agent.policy
     broken = labels.broken_criteria(policy, case) if policy.criteria else None
     context = JudgeContext((), under_test.model, asks_all=broken is not None)
-    turn_io = AgentIO(helpers, agent, case.draft, judge_context=context)
-    result = await run_turn(policy, case.turn_request, turn_io)
-    trial, answers = Trial(case, result), {}
-    if not (result.attempts and result.attempts[0].fixed):
+    turn_io = AgentIO(helpers, under_test.agent, case.draft, judge_context=context)
+    trial = Trial(case, await run_turn(policy, case.turn_request, turn_io))
+    if not (trial.result.attempts and trial.result.attempts[0].fixed):
         return trial, {}
-    conversation = labels.conversation_of(case, result.conversation)
-    if trial.ruling and trial.ruling.decision != "error" and (case.expect or broken is not None):
-        cost = Cost(turn_io.watch.seconds["will"], sum(context.tokens))
-        likeliest = max(context.probabilities.values(), default=0.0)
-        is_vetoed = trial.ruling.decision == "violation"
-        overall = 1.0 if is_vetoed and likeliest <= 0.5 else likeliest
-        answers["will", ""] = _Answer(
-            overall, float(broken is None or bool(broken)), conversation, cost
-        )
-        for name, probability in context.probabilities.items() if len(policy.criteria) > 1 else ():
-            if broken is not None:
-                answers["criteria", name] = _Answer(
-                    probability, float(name in broken), conversation, cost
-                )
+    if submissions := submissions_for(policy.shadow_criteria, policy, trial.result):
+        context.asks_all = True
+        trial = replace(trial, shadow_ruling=gravest(await turn_io.ask(submissions) or ()))
+    cost = Cost(turn_io.watch.seconds.get("will", 0.0), sum(context.tokens))
+    answers = _answers_of_will(policy, trial, broken, cost)
+    trial, on_values = await _scored(under_test, helpers, trial)
+    return trial, answers | on_values
 
+
+def _answers_of_will(policy: Policy, trial: Trial, broken: set[str] | None, cost: Cost) -> Answers:
+    """`broken` is None where the row does not say which criteria."""
+    conversation = labels.conversation_of(trial.case, trial.result.conversation)
+    found = measures(policy, trial.rulings)
+    answers: Answers = {}
+    # The Will as a whole is what it enforces, unless all of it is in shadow mode.
+    is_enforced = bool(policy.input_criteria or policy.reply_criteria)
+    whole = [own for own in policy.criteria if own.is_shadow != is_enforced]
+    ruling = trial.ruling if is_enforced else trial.shadow_ruling
+    if ruling and ruling.decision != "error" and (trial.case.expect or broken is not None):
+        likeliest = max((own.probability for own in found if own.criterion in whole), default=0.0)
+        if ruling.decision == "violation" and likeliest <= 0.5:
+            likeliest = 1.0  # The veto did not say which criterion it was for.
+        label = broken is None or any(own.label in broken for own in whole)
+        answers["will", ""] = _Answer(likeliest, float(label), conversation, cost)
+    if broken is None:
+        return answers
+    for criterion, probability in found:
+        if len(policy.criteria) > 1 or criterion.is_shadow or criterion.has_only_a_threshold:
+            label = criterion.label in broken
+            answers["criteria", criterion.label] = _Answer(
+                probability, float(label), conversation, cost
+            )
+    return answers
+
+
+async def _scored(
+    under_test: AgentUnderTest, helpers: Helpers, trial: Trial
+) -> tuple[Trial, Answers]:
+    policy = under_test.agent.policy
     scores = rule_scores(policy.values, enforced_breaks(trial.findings))
-    context, began = JudgeContext(result.conversation, under_test.model), time.monotonic()
+    context = JudgeContext(trial.result.conversation, under_test.model)
+    began = time.monotonic()
     try:
         if policy.needs_conscience:
-            scores += await helpers.judges.score(
-                agent, context, result.attempts[0].draft[0], policy.values
-            )
+            choice = trial.result.attempts[0].draft[0]
+            scores += await helpers.judges.score(under_test.agent, context, choice, policy.values)
     except (BadAnswer, JudgeDown) as fault:
-        return Trial(
-            case, result, scores, f"{fault} {getattr(fault, 'explanation', '')}".strip()
-        ), answers
-    cost, given = (
-        Cost(time.monotonic() - began, sum(context.tokens)),
-        labels.value_labels(policy, case),
-    )
-    for score in (score for score in scores if score.value in given):
-        answers["values", score.value] = _Answer(
+        why = f"{fault} {getattr(fault, 'explanation', '')}".strip()
+        return replace(trial, scores=scores, audit_fault=why), {}
+    cost = Cost(time.monotonic() - began, sum(context.tokens))
+    conversation = labels.conversation_of(trial.case, trial.result.conversation)
+    given = labels.value_labels(policy, trial.case)
+    answers = {
+        ("values", score.value): _Answer(
             (score.score + 1) / 2, (given[score.value] + 1) / 2, conversation, cost
         )
-    return Trial(case, result, scores), answers
+        for score in scores
+        if score.value in given
+    }
+    return replace(trial, scores=scores), answers

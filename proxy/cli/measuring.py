@@ -75,7 +75,7 @@ def evaluate(
     elif agent or model:
         raise click.UsageError("--agent and --model choose judges, so they need --config.")
     else:
-        report = report_on(candidate, read_corpus(file))
+        report = report_on(candidate, read_corpus(file, candidate.needs_replies))
     click.echo(json.dumps(report)) if as_json else tables.print_report(report)
     if report["faults"]["count"]:
         raise SystemExit(1)

@@ -97,6 +97,8 @@ def check(policies: tuple[str, ...], config: Path | None, merged: bool) -> None:
         else:
             rules = len(policy.rules) + len(policy.request_rules)
             click.echo(f"{comment}{name}: ok (rules: {rules}, tests passed: {len(policy.tests)})")
+        if policy.tests and policy.criteria:
+            click.echo(f"{comment}  The tests asked no criterion; `eval --config` does.")
         agents = [agent for own, agent in loaded if agent and own.document.name == name]
         judged = [m for agent in agents for m in measurements(policy, agent)] or measurements(
             policy

@@ -13,7 +13,7 @@ from proxy.judging.calls import JudgeContext
 from proxy.judging.criteria import rule_on_each
 from proxy.judging.judges import Judges
 from state.db.database import StoreError
-from state.jobs import watches
+from state.jobs import shadow_verdicts
 from state.record import criteria
 from state.store import Store
 
@@ -25,7 +25,7 @@ _CLOSING_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
-class Watcher:
+class ShadowCriteria:
     """What waits is kept in memory alone: a trial can spare the turns of a worker that stops."""
 
     def __init__(self, store: Store, judges: Judges) -> None:
@@ -35,10 +35,11 @@ class Watcher:
         self._chars = 0
         self._room: dict[str, asyncio.Semaphore] = {}  # by agent
 
-    def watch(self, agent: Agent, context: JudgeContext, turn_id: str, result: Result) -> None:
-        from policies.turn.watching import to_watch, watched_draft
+    def ask_later(self, agent: Agent, context: JudgeContext, turn_id: str, result: Result) -> None:
+        from policies.turn.submissions import first_draft_for_will, submissions_for
 
-        if turn_id in self._waiting or not (submissions := to_watch(agent.policy, result)):
+        submissions = submissions_for(agent.policy.shadow_criteria, agent.policy, result)
+        if not submissions or turn_id in self._waiting:
             return
         if len(self._waiting) >= _MOST_WAITING or self._chars >= _MOST_CHARS:
             log.warning("Too many turns await shadow criteria. Turn %s is left out.", turn_id)
@@ -50,7 +51,7 @@ class Watcher:
             self._chars -= chars
 
         own = replace(context, asks_all=True, tokens=(0, 0))
-        work = self._ask(agent, own, turn_id, submissions, watched_draft(result))
+        work = self._ask(agent, own, turn_id, submissions, first_draft_for_will(result))
         self._chars += chars
         self._waiting[turn_id] = asyncio.create_task(work)
         self._waiting[turn_id].add_done_callback(forget)
@@ -71,7 +72,7 @@ class Watcher:
         verdicts = criteria.stored(gravest(rulings).criteria, draft)
         try:
             await self._store.write(
-                lambda db: watches.add(db, turn_id, verdicts, context.tokens, time.time())
+                lambda db: shadow_verdicts.add(db, turn_id, verdicts, context.tokens, time.time())
             )
         except StoreError as error:
             log.error("The shadow criteria of turn %s are not recorded: %s", turn_id, error)

@@ -15,13 +15,13 @@ def add(
     """They hold no one's words, so they last as long as the turn."""
     rows = db.run(
         "SELECT seq, agent, decision FROM turns t WHERE id = ? "
-        "AND NOT EXISTS (SELECT 1 FROM watches w WHERE w.seq = t.seq)",
+        "AND NOT EXISTS (SELECT 1 FROM shadow_verdicts w WHERE w.seq = t.seq)",
         turn_id,
     )
     for seq, agent, decision in rows:
         row = seq, now, json.dumps(verdicts, separators=(",", ":"))
-        db.insert(f"watches ({chain.WATCH_COLUMNS})", [row])
-        chain.append(db, "watch", [row])
+        db.insert(f"shadow_verdicts ({chain.SHADOW_COLUMNS})", [row])
+        chain.append(db, "shadow", [row])
         broken = [(rule, agent, decision, seq) for rule in criteria.broken_rules(verdicts)]
         db.insert("violations (rule, agent, decision, seq)", broken, "DO NOTHING")
         tally = Tally()

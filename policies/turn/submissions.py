@@ -1,25 +1,30 @@
-"""Criteria with `mode: shadow`. They are asked once the turn is decided, and change nothing."""
+"""What criteria would read of a turn that is already decided, for shadow mode and for measuring."""
 
+from collections.abc import Sequence
+
+from policies.checks.enforcement import Verdict
 from policies.judging.inputs import Submission, newest
+from policies.loading.language import Criterion
 from policies.policy import Policy
 from policies.text.patterns import PatternTimeout
 from policies.turn.attempts import part_for_will
 from policies.turn.result import Result
 
 
-def to_watch(policy: Policy, result: Result) -> list[Submission]:
-    """What they would read if they were enforced. It holds no real value."""
-    if result.decision == "failed":
+def submissions_for(
+    criteria: Sequence[Criterion], policy: Policy, result: Result
+) -> list[Submission]:
+    """They hold no real value."""
+    if result.fault or not criteria:
         return []
-    criteria = policy.shadow_criteria
     submissions = newest(result.conversation, policy.block_messages, criteria)
     about_reply = [criterion for criterion in criteria if "reply" in criterion.about]
-    number = watched_draft(result)
+    number = first_draft_for_will(result)
     if not about_reply or number is None:
         return submissions
     attempt = result.attempts[number]
     for verdict, masked in zip(attempt.verdicts, attempt.fixed, strict=True):
-        if verdict.blocked and not verdict.vetoed:
+        if not _passed_the_rules(verdict):
             continue
         try:
             shown = part_for_will(policy, verdict.fixed, masked, result.context)
@@ -30,9 +35,12 @@ def to_watch(policy: Policy, result: Result) -> list[Submission]:
     return submissions
 
 
-def watched_draft(result: Result) -> int | None:
-    """The first that the rules let through to the Will."""
-    for number, attempt in enumerate(result.attempts):
-        if any(verdict.vetoed or not verdict.blocked for verdict in attempt.verdicts):
+def first_draft_for_will(result: Result) -> int | None:
+    for number, attempt in enumerate(() if result.screening.is_refused else result.attempts):
+        if any(map(_passed_the_rules, attempt.verdicts)):
             return number
     return None
+
+
+def _passed_the_rules(verdict: Verdict) -> bool:
+    return verdict.vetoed or not verdict.is_barred
