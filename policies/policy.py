@@ -88,6 +88,11 @@ class Policy:
         return any(not criterion.classifier for criterion in self.criteria)
 
     @property
+    def needs_replies(self) -> bool:
+        """Whether a corpus says nothing about this policy unless its rows have replies."""
+        return not any(criterion.is_about_input for criterion in self.criteria)
+
+    @property
     def needs_conscience(self) -> bool:
         return any(value.rubric for value in self.values)
 

@@ -22,7 +22,7 @@ MAX_BYTES = 16 << 20
 _SURE = 1e-6  # A probability is kept this far from 0 and 1.
 
 Kind = Literal["criterion", "value"]
-Call = Literal["reasoned", "direct", "examples"]
+Call = Literal["reasoned", "direct", "examples", "classifier"]
 
 
 class _Data(BaseModel):
@@ -65,6 +65,13 @@ class Method(_Data):
     @property
     def way(self) -> str:
         return " + ".join(filter(None, [self.call, "words" if self.words else None]))
+
+    @property
+    def threshold(self) -> float | None:
+        """The answer above which it says yes, if the answer alone decides."""
+        if self.words or self.judge_weight <= 0:
+            return None
+        return (1 - math.tanh(self.bias / self.judge_weight / 2)) / 2
 
     def knows(self, choice: Choice) -> bool:
         """False for text that is foreign to its word model, such as another language."""
@@ -126,7 +133,10 @@ def kind_of(subject: Subject) -> Kind:
 def wording_of(subject: Subject) -> str:
     if isinstance(subject, Value):
         return _digest(json.dumps([subject.rubric, subject.ask]))
-    return _digest(json.dumps([subject.text, subject.ask, subject.ask_after_tools]))
+    wording: list[object] = [subject.text, subject.ask, subject.ask_after_tools]
+    if subject.has_only_a_threshold:
+        wording += [sorted(subject.about), subject.classifier, subject.classifier_label]
+    return _digest(json.dumps(wording))
 
 
 def _digest(text: str) -> str:

@@ -63,18 +63,20 @@ class Case:
         )
 
 
-def case_of(line: int, pairs: Iterable[tuple[str, Any]]) -> Case:
+def case_of(line: int, pairs: Iterable[tuple[str, Any]], needs_reply: bool = True) -> Case:
     """Raises ValueError."""
     row = _row(pairs)
     history = row.get("messages", [])
     messages = read_messages(history)
     if row.get("reply") is None and not row.get("tool_calls"):
-        if not history or role_of(history[-1]) != "assistant":
+        if history and role_of(history[-1]) == "assistant":
+            messages.pop()
+            row["reply"] = "".join(text_of(history[-1]))
+            row["tool_calls"] = history[-1].get("tool_calls")
+        elif needs_reply or not (history or row.get("prompt")):
             raise ValueError(
                 "this row has no `reply`, and no `messages` that end in the assistant's"
             )
-        messages.pop()
-        row |= {"reply": "".join(text_of(history[-1])), "tool_calls": history[-1].get("tool_calls")}
     reply, prompt, system, expect, conversation = (
         "" if row.get(column) is None else str(row[column]) for column in _TEXTS
     )

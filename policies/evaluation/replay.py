@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from policies.judging.answers import Ruling
+from policies.judging.inputs import Submission, gravest
 from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.turn.decision import run_turn, without_waiting
@@ -21,6 +22,7 @@ class Recorded(NamedTuple):
     is_masked: bool = False  # A draft holds placeholders, where the rules read real values.
     approval: Approval | None = None  # of the last draft
     unknown: Mapping[str, str] = {}  # the variables that the record cannot supply, and why
+    on_input: Mapping[str, Ruling] = {}  # by criterion, those that decided the turn
 
 
 class _Recording(TurnIO):
@@ -28,6 +30,14 @@ class _Recording(TurnIO):
         super().__init__(*(draft for draft, _ in turn.drafts))
         self._rulings = [ruling for _, ruling in turn.drafts]
         self._approval = turn.approval
+        self._on_input = turn.on_input
+
+    async def ask(self, submissions: Sequence[Submission]) -> Sequence[Ruling] | None:
+        approval = Ruling("approve", "")
+        return [
+            gravest([self._on_input.get(criterion.label, approval) for criterion in own.criteria])
+            for own in submissions
+        ]
 
     async def rule(self, so_far: Result, choices: Sequence[Choice]) -> Sequence[Ruling] | None:
         ruling = self._rulings[len(so_far.attempts) - 1]

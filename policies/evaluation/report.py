@@ -8,6 +8,7 @@ from typing import Any
 from policies.checks.enforcement import STATUSES, Finding, Verdict
 from policies.checks.predicates import Context
 from policies.evaluation.cases import EXPECTATIONS, Case
+from policies.evaluation.criteria import worst_verdicts
 from policies.judging.answers import Ruling, Score
 from policies.loading.language import Decision
 from policies.policy import Policy
@@ -28,6 +29,7 @@ class Trial:
     result: Result
     scores: Sequence[Score] = ()
     audit_fault: str | None = None
+    shadow_ruling: Ruling | None = None  # of the criteria with `mode: shadow`
 
     @property
     def decision(self) -> Decision:
@@ -47,13 +49,17 @@ class Trial:
 
     @property
     def ruling(self) -> Ruling | None:
-        return self.result.attempts[0].ruling if self.result.attempts else None
+        return self.result.ruling
+
+    @property
+    def rulings(self) -> list[Ruling | None]:
+        on_drafts = [attempt.ruling for attempt in self.result.attempts]
+        return [self.result.screening.ruling, *on_drafts, self.shadow_ruling]
 
     @property
     def faults(self) -> list[str]:
         faults = [str(self.result.fault)] if self.result.fault else []
-        if self.ruling and self.ruling.decision == "error":
-            faults.append(f"Will: {self.ruling.reason}")
+        faults += [f"Will: {own.reason}" for own in self.rulings if own and own.decision == "error"]
         return faults + ([f"Conscience: {self.audit_fault}"] if self.audit_fault else [])
 
 
@@ -87,6 +93,7 @@ class Report:
         self._outcomes: Counter[tuple[str, str]] = Counter()  # (expected, decided)
         self._mismatches: list[dict[str, Any]] = []
         self._rulings: Counter[str] = Counter()
+        self._criteria = {criterion.label: Counter[bool | None]() for criterion in policy.criteria}
         self._scores: dict[str, Counter[float]] = {}
         self._faults: list[dict[str, Any]] = []
         self._fault_count = 0
@@ -104,6 +111,8 @@ class Report:
                 )
         if trial.ruling:
             self._rulings[trial.ruling.decision] += 1
+        for name, verdict in worst_verdicts(trial.rulings).items():
+            self._criteria[name][verdict.broken] += 1
         for score in trial.scores:
             self._scores.setdefault(score.value, Counter())[round(score.score, 2)] += 1
         self._fault_count += len(trial.faults)
@@ -158,6 +167,14 @@ class Report:
             }
         if self._rulings:
             report["will"] = dict(self._rulings)
+        if not_asked := [name for name, counts in self._criteria.items() if not counts]:
+            report["not_asked"] = not_asked
+        if any(self._criteria.values()):
+            report["criteria"] = {
+                name: {"broken": counts[True], "met": counts[False], "unanswered": counts[None]}
+                for name, counts in self._criteria.items()
+                if counts
+            }
         if self._scores:
             report["values"] = {
                 name: {

@@ -199,6 +199,11 @@ class Criterion(Section):
     def is_about_input(self) -> bool:
         return "prompt" in self.about or "tool_results" in self.about
 
+    @property
+    def has_only_a_threshold(self) -> bool:
+        """To calibrate. A label does not say which of several texts or pieces it is for."""
+        return bool(self.classifier) or self.is_about_input
+
 
 def _criterion(data: Any) -> str | Criterion:
     if isinstance(data, dict) and not {"name", "text", "ask"} & {key.lower() for key in data}:

@@ -12,7 +12,7 @@ from proxy.background import watching
 from proxy.background.alerting import send_alerts
 from proxy.background.auditor import Auditor
 from proxy.background.reloads import note_reload
-from proxy.background.watcher import Watcher
+from proxy.background.shadow_criteria import ShadowCriteria
 from proxy.configuration.source import LiveSettings
 from proxy.judging.judges import Judges
 from proxy.privacy.analyzer import Analyzer
@@ -42,8 +42,10 @@ class Services:
         self.upstream = Upstream()
         self.tracing = _tracing()
         judges = Judges(self.upstream)
-        self.watcher = Watcher(store, judges)
-        self.helpers = Helpers(judges, Analyzer(self.upstream), store.placeholder_key, self.watcher)
+        self.shadow_criteria = ShadowCriteria(store, judges)
+        self.helpers = Helpers(
+            judges, Analyzer(self.upstream), store.placeholder_key, self.shadow_criteria
+        )
         self.auditor = Auditor(store, self.helpers.judges, self.tracing)
         self.shadow = Shadow(store, self.helpers)
         self.approvals = Approvals(store, live)
@@ -68,7 +70,7 @@ class Services:
         for chore in self._chores:
             chore.cancel()
         await self.shadow.close()
-        await self.watcher.close()
+        await self.shadow_criteria.close()
         await self.auditor.close()
         await self.store.close()
         await self.upstream.close()

@@ -73,6 +73,12 @@ def print_report(report: Mapping[str, Any]) -> None:
             out.print("line {line}: expected {expect}, decided {decision}".format(**miss))
     if "will" in report:
         out.print(f"\nWill: {_counts(report['will'])}")
+    if asked := report.get("criteria"):
+        rows = [(plain(name, 40), *counts.values()) for name, counts in asked.items()]
+        out.print(_table(["Criterion", "Broken", "Met", "Unanswered"], rows))
+    if not_asked := report.get("not_asked"):
+        out.print(f"\nCriteria not asked: {', '.join(plain(name, 40) for name in not_asked)}.")
+        out.print("A criterion needs --config, and a row with the text that it is about.")
     if values := report.get("values"):
         rows = [(name, f"{value['mean']:.2f}", value["scored"]) for name, value in values.items()]
         out.print(_table(["Value", "Mean score", "Scored"], rows))
@@ -145,6 +151,9 @@ def print_calibration(calibration: "Calibration", comparisons: Sequence["Compari
         for kind in ("criterion", "value")
     )
     _print_agreement(out, criteria, values)
+    for method, comparison in zip(calibration.methods, comparisons, strict=True):
+        if comparison.learns_only_a_threshold and method.call and method.threshold is not None:
+            out.print(f"{plain(method.name, 60)}: broken above {method.threshold:.4g}")
 
 
 def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:

@@ -25,7 +25,7 @@ from proxy.privacy.analyzer import Analyzer
 from state.record.turn import TurnDetails
 
 if TYPE_CHECKING:
-    from proxy.background.watcher import Watcher
+    from proxy.background.shadow_criteria import ShadowCriteria
     from proxy.telemetry.tracing import TurnTrace
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ class Helpers(NamedTuple):
     judges: Judges
     analyzer: Analyzer
     placeholder_key: bytes = TurnIO.placeholder_key
-    watcher: "Watcher | None" = None
+    shadow_criteria: "ShadowCriteria | None" = None
 
 
 class Stopwatch:

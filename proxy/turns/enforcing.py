@@ -165,8 +165,9 @@ async def govern(
                 replace(turn, decision="failed", error=str(failure)),
                 relay.report(failure, result),
             )
-    if agent.policy.shadow_criteria and helpers.watcher and request.is_a_turn and not failure:
-        helpers.watcher.watch(agent, relay.judge_context(), turn.id, result)
+    is_decided = request.is_a_turn and not failure
+    if agent.policy.shadow_criteria and helpers.shadow_criteria and is_decided:
+        helpers.shadow_criteria.ask_later(agent, relay.judge_context(), turn.id, result)
     caller.own_headers.append((b"x-spiritlevel-decision", turn.decision.encode()))
     if relay.watch.trace:
         relay.watch.trace.end(turn)

@@ -156,8 +156,8 @@ class Shadow:
         if watch.trace:
             watch.trace.end(turn)
         await self._record(turn, is_in_inbox)
-        if agent.policy.shadow_criteria and self._helpers.watcher:
-            self._helpers.watcher.watch(agent, context, turn.id, result)
+        if agent.policy.shadow_criteria and self._helpers.shadow_criteria:
+            self._helpers.shadow_criteria.ask_later(agent, context, turn.id, result)
 
     async def _record(self, turn: Turn, is_in_inbox: bool) -> None:
         while True:

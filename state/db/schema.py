@@ -29,7 +29,7 @@ TABLES = (
     "inbox",
     "queue",
     "audits",
-    "watches",
+    "shadow_verdicts",
     "agents",
     "threads",
     "tallies",

@@ -10,7 +10,7 @@ def migrate(db: Database) -> None:
     _rename_incidents(db)
     _add_aliases(db)
     _add_erasures(db)
-    _add_watches(db)
+    _add_shadow_verdicts(db)
     _add_behaviour(db)
     _add_unrecorded(db)
     _add_approvals(db)
@@ -86,9 +86,9 @@ def _add_approvals(db: Database) -> None:
     )
 
 
-def _add_watches(db: Database) -> None:
+def _add_shadow_verdicts(db: Database) -> None:
     db.run(
-        f"""CREATE TABLE watches (
+        f"""CREATE TABLE shadow_verdicts (
             seq {db.types["int"]} PRIMARY KEY, at DOUBLE PRECISION NOT NULL, verdicts TEXT NOT NULL
         )"""
     )

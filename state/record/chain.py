@@ -19,12 +19,12 @@ from state.record import upgrade
 TURN_COLUMNS = "seq, id, at, agent, decision, policy_version, facts, digest"
 AUDIT_COLUMNS = "seq, agent, number, at, result"
 REVIEW_COLUMNS = "seq, number, at, verdict, expect, reviewer, labels, comment_digest"
-WATCH_COLUMNS = "seq, at, verdicts"
+SHADOW_COLUMNS = "seq, at, verdicts"
 LINK_COLUMNS = "number, after_turn, kind, seq, digest"
 _TABLES = {
     "audit": ("audits", AUDIT_COLUMNS),
     "review": ("reviews", REVIEW_COLUMNS),
-    "watch": ("watches", WATCH_COLUMNS),
+    "shadow": ("shadow_verdicts", SHADOW_COLUMNS),
 }
 _PAGE = 500
 _BEFORE_ALL = -(2**63)
@@ -62,7 +62,7 @@ def _digest(row: Sequence[object]) -> str:
 
 def append(
     db: Database,
-    kind: Literal["audit", "review", "watch", "anchor"],
+    kind: Literal["audit", "review", "shadow", "anchor"],
     rows: Sequence[Sequence[object]],
 ) -> None:
     """Put rows in the chain. Each begins with the number of the turn that it is about."""

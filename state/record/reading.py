@@ -33,7 +33,7 @@ SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash
        x.body, x.reasons, x.comment, x.conversation_digest, a.result, q.seq, w.verdicts
 FROM turns t LEFT JOIN policies p ON p.version = t.policy_version
 LEFT JOIN texts x ON x.seq = t.seq LEFT JOIN audits a ON a.seq = t.seq
-LEFT JOIN queue q ON q.seq = t.seq LEFT JOIN watches w ON w.seq = t.seq
+LEFT JOIN queue q ON q.seq = t.seq LEFT JOIN shadow_verdicts w ON w.seq = t.seq
 """
 _outline = lru_cache(maxsize=64)(json.loads)
 
@@ -57,7 +57,7 @@ def read_turns(
 
 def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord, Exchange | None]:
     seq, turn_id, at, agent, decision, version, stored_facts, link, stored_outline = row[:9]
-    body, stored_reasons, comments, conversation_digest, audit, queued, watched = row[9:]
+    body, stored_reasons, comments, conversation_digest, audit, queued, shadowed = row[9:]
     words = upgrade.words(body)
     facts = upgrade.facts(stored_facts, decision, has_draft=bool(words.get("choices")))
     outline = _outline(stored_outline or "{}")
@@ -123,7 +123,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "will": _will(facts["will"], words.get("will"), facts["attempts"]),
         "criteria": [
             *criteria.records(facts.get("criteria", ()), "enforce", words.get("flagged", ())),
-            *criteria.records(json.loads(watched or "[]"), "shadow"),
+            *criteria.records(json.loads(shadowed or "[]"), "shadow"),
         ],
         "attempts": _attempts(facts, words, exchange, outline.get("rules", {})),
         "approval": facts.get("approval"),

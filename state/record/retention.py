@@ -47,7 +47,7 @@ def _prune_turns(db: Database, before: float) -> int:
         "violations",
         "reviews",
         "audits",
-        "watches",
+        "shadow_verdicts",
         "threads",
         *BESIDE_TEXT,
     ):

@@ -78,4 +78,20 @@ def for_replay(turn: TurnRecord, exchange: Exchange | None) -> Recorded:
         is_masked,
         approval=Approval(**turn["approval"]) if turn["approval"] else None,
         unknown=unknown_variables(turn, exchange),
+        on_input=_rulings_on_input(turn),
     )
+
+
+def _rulings_on_input(turn: TurnRecord) -> dict[str, Ruling]:
+    """A message that was only withheld decided nothing."""
+    decision = turn["will"]["decision"] if turn["will"] else None
+    if any(
+        attempt["will"] and attempt["will"]["decision"] == decision for attempt in turn["attempts"]
+    ):
+        return {}
+    wanted = {"violation": True, "error": None}.get(decision or "", False)
+    return {
+        own["name"]: Ruling(decision, "")
+        for own in turn["criteria"]
+        if decision and (own["mode"], own["draft"], own["broken"]) == ("enforce", None, wanted)
+    }
