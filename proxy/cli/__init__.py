@@ -9,7 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import click
 
 from policies.loading.documents import FileFault
-from proxy.cli import measuring, record, serving, workbench
+from proxy.cli import comparing, measuring, record, serving, workbench
 from state.db.database import StoreError
 
 
@@ -27,5 +27,6 @@ def main() -> None:
     """Hold an LLM agent to its policy, remember how it behaves, and coach it when it drifts."""
 
 
-for command in (*serving.COMMANDS, *workbench.COMMANDS, *measuring.COMMANDS, *record.COMMANDS):
-    main.add_command(command)
+for module in (serving, workbench, measuring, comparing, record):
+    for command in module.COMMANDS:
+        main.add_command(command)

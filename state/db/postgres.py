@@ -86,7 +86,7 @@ class Postgres(Database):
                 self.run("CREATE SCHEMA spiritlevel")
 
     def scrub(self) -> bool:
-        self.run("VACUUM texts, inbox")
+        self.run("VACUUM texts, inbox, aliases, pairs")
         return True
 
     def close(self) -> None:

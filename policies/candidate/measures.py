@@ -1,0 +1,78 @@
+"""What is measured of one first draft, as numbers by name. They hold none of its words."""
+
+from collections.abc import Iterable, Mapping
+
+from policies.behaviour.signals import RULE, Shape
+from policies.checks.enforcement import enforced_breaks
+from policies.judging.answers import Score, rule_scores
+from policies.policy import Policy
+from policies.turn.result import Attempt
+
+VALUE = "value:"
+SIGNAL = "signal:"
+VETOES = "vetoes"
+FAILURES = "failures"
+LENGTH = "length"
+LATENCY = "latency"
+TOKENS = "tokens"
+
+Measures = dict[str, float]
+FAILED: Mapping[str, float] = {FAILURES: 1}
+
+# How much a whole difference in each counts, in choosing the pairs that differ most.
+_WEIGHTS = {RULE: 4, VETOES: 4, VALUE: 1, SIGNAL: 0.5}
+
+
+def measures_of(
+    policy: Policy, attempt: Attempt, shape: Shape, seconds: float, tokens: int
+) -> Measures:
+    """A rule that was kept, or a signal that is not shown, is left out, and counts as 0."""
+    measures: Measures = {FAILURES: 0, LENGTH: shape.length, LATENCY: seconds, TOKENS: tokens}
+    for finding in attempt.findings:
+        if finding.status == "violation":
+            measures[RULE + finding.rule] = 1
+    for signal in shape.signals:
+        measures[SIGNAL + signal] = 1
+    if policy.reply_criteria and _has_verdict(attempt):
+        measures[VETOES] = int(attempt.is_vetoed)
+    return measures | of_scores(rule_scores(policy.values, enforced_breaks(attempt.findings)))
+
+
+def _has_verdict(attempt: Attempt) -> bool:
+    """A draft that a rule blocked never reaches the Will, which does not make it a good one."""
+    if attempt.ruling:
+        return attempt.ruling.decision != "error"
+    return attempt.decision != "blocked"
+
+
+def of_scores(scores: Iterable[Score]) -> Measures:
+    return {VALUE + score.value: score.score for score in scores}
+
+
+def scores_in(measures: Mapping[str, float]) -> dict[str, float]:
+    """By value."""
+    return {name.removeprefix(VALUE): n for name, n in measures.items() if name.startswith(VALUE)}
+
+
+def base_of(name: str) -> str:
+    """The measure that a draft must have, for `name` to be known of it. Each reply has a length."""
+    return LENGTH if name.startswith((RULE, SIGNAL)) else name
+
+
+def shared(current: Mapping[str, float], candidate: Mapping[str, float]) -> list[str]:
+    """The names that are known of both drafts."""
+    names = sorted({*current, *candidate})
+    return [name for name in names if base_of(name) in current and base_of(name) in candidate]
+
+
+def distance(current: Mapping[str, float], candidate: Mapping[str, float]) -> float:
+    """How much two drafts differ. It only puts pairs in order."""
+    total = 0.0
+    for name in shared(current, candidate):
+        ours = current.get(name, 0)
+        theirs = candidate.get(name, 0)
+        if name == LENGTH:
+            total += abs(theirs - ours) / max(ours, theirs, 1)
+        kind, colon, _ = name.partition(":")
+        total += abs(theirs - ours) * _WEIGHTS.get(kind + colon, 0)
+    return total

@@ -1,0 +1,76 @@
+"""A comparison as the API, its page and `spiritlevel compare` show it."""
+
+from typing import TypedDict
+
+from policies.candidate import wording
+from policies.candidate.differences import Difference, differences, fails_gate
+from policies.candidate.measures import FAILURES, LENGTH, VALUE
+from policies.policy import Policy
+from state.alerting.alerts import timestamp
+from state.candidate import comparisons, pairs
+from state.db.database import Database
+from state.record import tallies
+from state.record.records import Usage
+
+# Why a request that was drawn for the candidate was not sent to it.
+SKIP_REASONS = {
+    "hosted_tools": "It offers a tool that the provider runs, which could then act twice.",
+    "kept_history": "It refers to history, files or a prompt that the provider keeps.",
+    "signed_thinking": "It holds thinking that was signed for another provider or system prompt.",
+    "callers_key": "The caller's key is for another provider, or was refused.",
+    "blocked": "The policy blocked the request.",
+    "unfinished": "The caller hung up, or the proxy could not check or record the turn.",
+    "quota": "The agent's quota was spent.",
+    "busy": "Too many copies were still waiting for the candidate.",
+}
+
+
+class Report(TypedDict):
+    """It holds no word of any turn."""
+
+    id: str
+    model: str
+    since: str | None
+    summary: str
+    findings: list[str]
+    is_worse: bool  # on a `high` rule or a value
+    pairs: int
+    conversations: int
+    evidence: int  # the fewest conversations in which a `high` rule or a value was compared
+    pending: int
+    unscored: int
+    skipped: dict[str, int]
+    tokens: Usage
+    judge_tokens: Usage
+    last_error: str | None
+    differences: list[Difference]
+
+
+def comparison_report(db: Database, comparison_id: str, model: str, policy: Policy) -> Report:
+    comparison = comparisons.load(db, comparison_id)
+    counts = comparison.counts
+    found = differences(policy, comparison.totals)
+    gating = [LENGTH, *(VALUE + value.name for value in policy.values)]  # Rules go with length.
+    return {
+        "id": comparison_id,
+        "model": model,
+        "since": timestamp(comparison.started) if comparison.started else None,
+        "summary": wording.summary(found),
+        "findings": wording.findings(found),
+        "is_worse": fails_gate(found),
+        "pairs": int(counts.get(comparisons.PAIRS, 0)),
+        "conversations": comparison.totals.conversations.get(FAILURES, 0),
+        "evidence": min(comparison.totals.conversations.get(name, 0) for name in gating),
+        "pending": pairs.pending(db, comparison_id),
+        "unscored": int(counts.get(comparisons.UNSCORED, 0)),
+        "skipped": dict(tallies.under(counts, comparisons.SKIPPED)),
+        "tokens": _tokens(counts, "candidate"),
+        "judge_tokens": _tokens(counts, "judges"),
+        "last_error": comparison.last_error,
+        "differences": found,
+    }
+
+
+def _tokens(counts: tallies.Counts, spender: str) -> Usage:
+    spent = tallies.under(counts, f"tokens:{spender}")
+    return {"input": spent["input"], "output": spent["output"]}
