@@ -55,5 +55,6 @@ agents:
     # client_keys: ["${DEFAULT_KEY}"]
     # model: replaces-the-callers
     # fallbacks: [{provider: local, model: another}]
+    # candidate: {provider: local, model: the-next-one, share: 0.1, system: prompt.txt}
     # will: {model: a-fast-one}
     # conscience: {model: a-cheap-one}

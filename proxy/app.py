@@ -135,6 +135,8 @@ class App:
         if quota:
             await services.quotas.require_room(agent.name, quota)
         relay = Relay(services.upstream, caller, agent, request)
+        if agent.candidate:
+            relay.trial = services.trials.draw(relay)
         if services.tracing:
             relay.watch.trace = services.tracing.turn(relay.details, caller.headers)
         with services.quotas.counting(relay.details) if quota else nullcontext():

@@ -33,7 +33,6 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
         result = await consult_will_on_input(policy, result, turn_io)
         if result.screening.is_refused and not turn_io.has_draft:
             return result
-        context = result.context
 
         objection = None
         while not (result.fault or (result.attempts and not objection)):
@@ -42,16 +41,26 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
                     break
             except Interrupted as partial:
                 draft, result = partial.draft, result._replace(fault=partial.cause)
-            # If the rules fail, the record still shows the draft, unless it is yet to be masked.
-            unchecked = Attempt(() if masker else draft, decisions=("failed",))
-            result = result._replace(attempts=(*result.attempts, unchecked))
-            result = result.with_last(await examine(policy, draft, context, masker, turn_io))
-            result = await consult_will(policy, result, turn_io)
+            result = await decide_draft(policy, result, draft, masker, turn_io)
             objection = objection_to(policy, result)
         result = await seek_approval(result, turn_io)
     except Exception as fault:
         return result._replace(fault=fault)
     return result
+
+
+async def decide_draft(
+    policy: Policy, result: Result, draft: Draft, masker: "Masker | None", turn_io: TurnIO
+) -> Result:
+    """The rules and then the Will, on one more draft for a request that has been screened."""
+    # If the rules fail, the record still shows the draft, unless it is yet to be masked.
+    unchecked = Attempt(() if masker else draft, decisions=("failed",))
+    result = result._replace(attempts=(*result.attempts, unchecked))
+    try:
+        result = result.with_last(await examine(policy, draft, result.context, masker, turn_io))
+        return await consult_will(policy, result, turn_io)
+    except Exception as fault:
+        return result._replace(fault=fault)
 
 
 def awaits_will(result: Result) -> bool:

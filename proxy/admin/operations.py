@@ -12,6 +12,7 @@ from proxy.http.errors import Failure
 from proxy.judging.measured import Measured, measurements
 from state.alerting import incidents
 from state.alerting.alerts import timestamp
+from state.candidate.report import Report, comparison_report
 from state.db.database import Database
 from state.drift import audits
 from state.record import actions, chain, history
@@ -35,6 +36,7 @@ class AgentReport(Standing):
     audit_rate: float
     quota: dict[str, int] | None
     activity: Activity
+    candidate: Report | None
     series: list[Point]  # only for the overview
 
 
@@ -98,6 +100,7 @@ class Operations:
         policy = agent.policy
         now = time.time()
         standing = trends.standing(db, agent.name, policy.values, now)
+        tried = agent.candidate
         fault = self.settings.faults.get(agent.name)
         found = problems.problems_of(db, agent, standing, fault, now)
         return {
@@ -116,6 +119,7 @@ class Operations:
             "quota": spec.quota.model_dump(exclude_none=True) if spec.quota else None,
             "activity": trends.activity(db, agent.name, since, early),
             "series": [],
+            "candidate": tried and comparison_report(db, tried.id, tried.label, policy),
         }
 
     async def shared_problems(self, agents: list[AgentReport]) -> list[problems.Shared]:

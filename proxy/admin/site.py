@@ -14,7 +14,7 @@ from proxy.admin.metrics import metrics
 from proxy.admin.operations import Operations
 from proxy.admin.pages import Pages, address_of
 from proxy.admin.request import AdminRequest
-from proxy.admin.topics import approvals, behaviour, erasure
+from proxy.admin.topics import approvals, behaviour, candidate, erasure
 from proxy.background.services import Services
 from proxy.configuration.config import Role
 from proxy.http.caller import Caller, Receive, Scope, Send
@@ -80,6 +80,8 @@ def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
             "GET /admin": pages.overview,
             "GET /admin/": pages.overview,
             "GET /admin/agents/{name}": pages.agent,
+            "GET /admin/agents/{name}/candidate": candidate.page,
+            "GET /admin/api/agents/{name}/candidate": candidate.as_json,
             "GET /admin/actions": pages.actions,
             "GET /admin/api/agents": api.agents,
             "GET /admin/api/agents/{name}": api.agent,

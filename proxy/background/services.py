@@ -29,6 +29,7 @@ from state.record import chain, retention
 from state.store import Store
 
 if TYPE_CHECKING:
+    from proxy.candidate.trials import Trials
     from proxy.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ class Services:
         self.shadow = Shadow(store, self.helpers)
         self.approvals = Approvals(store, live)
         self.quotas = Quotas(store)
+        self._trials: Trials | None = None
         self._reloads: list[str] = [""]  # that are not yet in the record; the first is the start
         self._shares_read_at = -1  # the newest turn's number
         self._has_old_copies = False
@@ -64,13 +66,31 @@ class Services:
             _repeat(watching.PAUSE_SECONDS, lambda: watching.catch_up(store, live.current)),
             _repeat(1, self._expire),
             _repeat(1, self._scrub),
+            _repeat(0.01, self._tend_trials),
         ]
+
+    @property
+    def trials(self) -> "Trials":
+        if not self._trials:
+            from proxy.candidate.trials import Trials
+
+            self._trials = Trials(self.store, self.upstream, self.helpers, self.quotas)
+        return self._trials
+
+    async def _tend_trials(self) -> None:
+        settings = self.live.current
+        if self._trials or any(agent.candidate for agent in settings.agents.values()):
+            await self.trials.work(settings)
+        else:
+            await asyncio.sleep(1)
 
     async def close(self) -> None:
         for chore in self._chores:
             chore.cancel()
         await self.shadow.close()
         await self.shadow_criteria.close()
+        if self._trials:
+            self._trials.close()
         await self.auditor.close()
         await self.store.close()
         await self.upstream.close()

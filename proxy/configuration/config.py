@@ -167,6 +167,15 @@ class ClassifierSpec(Section):
     timeout: Timeout = Field(10, description="For all the pieces of one text.")
 
 
+class CandidateSpec(Section):
+    """Another model, or another system prompt, that is tried on copies of live requests."""
+
+    provider: str | None = Field(None, description="Default: the agent's.")
+    model: str | None = Field(None, description="Default: the one that the agent would ask for.")
+    share: Share = Field(0.1, description="Of the agent's requests.")
+    system: str | None = Field(None, description="A file that replaces the system prompt.")
+
+
 class AgentSpec(Section):
     provider: str | None = Field(None, description="May be left out if there is only one.")
     model: str | None = Field(None, description="Replaces the model that the caller asks for.")
@@ -187,6 +196,7 @@ class AgentSpec(Section):
     alert_above: AlertAboveSpec | None = None
     beta: float | None = Field(None, ge=0, lt=1, description="Default: SPIRIT_BETA, else 0.9.")
     watch: bool = Field(True, description="Notice a change in how it replies, with no judge.")
+    candidate: CandidateSpec | None = None
 
 
 class ConfigSpec(Section):

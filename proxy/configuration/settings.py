@@ -2,16 +2,18 @@
 
 import asyncio
 import hashlib
+import json
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from policies.loading.documents import Document, FileFault, Location, suggestion
+from policies.loading.documents import Document, FileFault, Location, read_text, suggestion
 from policies.policy import Policy, load_policy, policy_path
 from policies.stream.gate import obstacles_to_early
 from proxy.configuration.config import (
     AgentSpec,
+    CandidateSpec,
     ClassifierSpec,
     ConfigSpec,
     JudgeSpec,
@@ -55,6 +57,19 @@ class Judge:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
+class Candidate:
+    id: str  # of its comparison: a digest of all that the results depend on
+    route: Route
+    share: float
+    system: str | None
+
+    @property
+    def label(self) -> str:
+        name = ": ".join(filter(None, [self.route.provider.name, self.route.model]))
+        return f"{name}, with its own system prompt" if self.system else name
+
+
+@dataclass(frozen=True, slots=True, repr=False)
 class Agent:
     name: str
     spec: AgentSpec
@@ -68,6 +83,7 @@ class Agent:
     # Held while a long text is searched for personal values. More threads would be no faster, and
     # every other request would have to wait for Python's lock behind each of them.
     scanning: asyncio.Lock = field(default_factory=asyncio.Lock, compare=False)
+    candidate: Candidate | None = None
 
     @property
     def routes_in_use(self) -> tuple[Route, ...]:
@@ -155,6 +171,7 @@ class Resolver:
         except ValueError as error:
             raise self._fault(("database",), str(error)) from None
         used = {route.provider: None for agent in agents.values() for route in agent.routes_in_use}
+        used |= {a.candidate.route.provider: None for a in agents.values() if a.candidate}
         missing = tuple(
             self._document.fault(
                 ("providers", provider.name),
@@ -226,7 +243,29 @@ class Resolver:
         beta = self._default_beta() if spec.beta is None else spec.beta
         keeps_text = self._spec.retention.text > 0
         classifiers = self._classifiers(policy)
-        return Agent(name, spec, policy, routes, will, conscience, beta, keeps_text, classifiers)
+        agent = Agent(name, spec, policy, routes, will, conscience, beta, keeps_text, classifiers)
+        if spec.candidate:
+            return replace(agent, candidate=self._candidate(agent, spec.candidate))
+        return agent
+
+    def _candidate(self, agent: Agent, spec: CandidateSpec) -> Candidate:
+        place = ("agents", agent.name, "candidate")
+        provider = spec.provider or agent.routes[0].provider.name
+        route = self._route(provider, spec.model or agent.spec.model, place)
+        system = None
+        if spec.system:
+            self.files.append(path := self._folder / Path(spec.system).expanduser())
+            try:
+                system = read_text(path).replace("\r\n", "\n").strip()
+            except FileFault as fault:
+                raise self._fault((*place, "system"), str(fault)) from None
+            if not system:
+                raise self._fault((*place, "system"), f"{path} is empty")
+        routes = route, agent.routes[0], agent.will.routes[0], agent.conscience.routes[0]
+        models = [(own.provider.base_url, own.model, own.provider.spec.models) for own in routes]
+        compared = json.dumps([agent.name, agent.policy.version, system, models], sort_keys=True)
+        digest = hashlib.sha256(compared.encode()).hexdigest()[:16]
+        return Candidate(digest, route, spec.share, system)
 
     def _classifiers(self, policy: Policy) -> dict[str, ClassifierSpec]:
         """Those that a policy names. A fault is placed in the policy."""

@@ -70,6 +70,7 @@ class RequestIO(AgentIO):
         self.restore = masker.restoration()
         self.masker = masker
         self.hide = masker.mask
+        self.relay.masker = masker
 
 
 class _Enforcing(RequestIO):
@@ -100,6 +101,8 @@ class _Enforcing(RequestIO):
     async def _draft(self, so_far: Result, objection: Objection | None) -> Draft:
         relay, request = self.relay, self.relay.request
         if objection:
+            if relay.trial:
+                relay.trial.before_redraft()
             request.redraft(objection.choice, REDRAFT.format(reason=f'"{objection.reason}"'))
         else:
             request.revise(so_far.screening.revisions_of(request.messages))
@@ -173,6 +176,8 @@ async def govern(
         relay.watch.trace.end(turn)
     await caller.finish(answer)
     log_turn(turn)
+    if relay.trial:
+        relay.trial.after_turn(turn, result)
 
 
 def _answer(relay: Relay, result: Result) -> tuple[Result, Failure | None, Answer]:

@@ -38,7 +38,8 @@ from proxy.wire.request import Request
 from state.record.turn import TurnDetails
 
 if TYPE_CHECKING:
-    from policies.privacy.masking import Restore
+    from policies.privacy.masking import Masker, Restore
+    from proxy.candidate.trial import Trial
 
 T = TypeVar("T")
 _NO_RETRY = (b"x-should-retry", b"false")
@@ -46,6 +47,9 @@ _CHARS_PER_TOKEN = 4
 
 
 class Relay:
+    masker: "Masker | None" = None  # once the request has been masked
+    trial: "Trial | None" = None  # if the request was drawn for the agent's candidate
+
     def __init__(self, upstream: Upstream, caller: Caller, agent: Agent, request: Request) -> None:
         self.caller, self.agent, self.request = caller, agent, request
         self.reply: Reply | None = None  # the newest

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from policies.policy import parse_policy
 from policies.turn.decision import awaits_will, consult_will, consult_will_on_input, run_turn
@@ -30,6 +30,9 @@ from state.jobs.inbox import Waiting
 from state.record import history
 from state.record.turn import Turn, time_of
 from state.store import Store
+
+if TYPE_CHECKING:
+    from proxy.candidate.trial import Trial
 
 _CHECKS_AT_ONCE = 500  # The rest wait in the inbox, on disk.
 _WAIT_SECONDS = 1.0  # for which a reply's last bytes wait until its turn is on disk
@@ -116,7 +119,9 @@ class Shadow:
         relay = turn_io.relay
         policy = relay.agent.policy
         details = relay.details
-        finish = partial(self._finish, relay.agent, relay.watch, relay.judge_context())
+        finish = partial(
+            self._finish, relay.agent, relay.watch, relay.judge_context(), trial=relay.trial
+        )
         result = await run_turn(policy, relay.request.turn_request, turn_io)
         awaits_input = result.screening.awaits_ruling and not result.fault
         if not (awaits_will(result) or (awaits_input and result.attempts)):
@@ -147,6 +152,7 @@ class Shadow:
         context: JudgeContext,
         result: Result,
         is_in_inbox: bool,
+        trial: "Trial | None" = None,
     ) -> None:
         assert watch.details
         turn_io = AgentIO(self._helpers, agent, watch=watch, judge_context=context)
@@ -158,6 +164,8 @@ class Shadow:
         await self._record(turn, is_in_inbox)
         if agent.policy.shadow_criteria and self._helpers.shadow_criteria:
             self._helpers.shadow_criteria.ask_later(agent, context, turn.id, result)
+        if trial:
+            trial.after_turn(turn, result)
 
     async def _record(self, turn: Turn, is_in_inbox: bool) -> None:
         while True:

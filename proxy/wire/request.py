@@ -6,12 +6,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any, ClassVar
 
 from policies.checks.fixes import Revision
 from policies.text import strict_json
 from policies.turn.draft import Choice, Message, ToolCall
-from policies.turn.messages import Slot, call_as_text, joined
+from policies.turn.messages import Slot, call_as_text, joined, role_of
 from policies.turn.turn_io import TurnRequest
 from proxy.configuration.settings import Route
 from proxy.http.errors import Failure, bad_request
@@ -297,6 +298,21 @@ class Request(ABC):
         if note:
             self.note, self._raw = note, None
             self._add_note(note)
+
+    def replace_system(self, system: str) -> None:
+        """In place of the system messages that open the conversation. The note stays."""
+        self._drop_system()
+        self._add_note(system)
+        self._raw = None
+        self._read_messages()
+        self.coach(self.note)
+
+    def _drop_system(self) -> None:
+        listed = self._listed_messages()
+        listed[:] = dropwhile(lambda message: role_of(message) == "system", listed)
+
+    def forbid_storing(self) -> None:  # noqa: B027
+        """Ask the provider not to keep its reply, where the format has a way to."""
 
     def remind(self, reminder: str, place: int) -> None:
         """Only the body gets it. `messages`, which rules and judges read, stays the caller's."""

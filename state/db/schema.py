@@ -42,6 +42,8 @@ TABLES = (
     "aliases",
     "erasures",
     "behaviour",
+    "pairs",
+    "comparisons",
     "unrecorded",
 )
 

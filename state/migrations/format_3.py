@@ -12,6 +12,7 @@ def migrate(db: Database) -> None:
     _add_erasures(db)
     _add_shadow_verdicts(db)
     _add_behaviour(db)
+    _add_candidates(db)
     _add_unrecorded(db)
     _add_approvals(db)
 
@@ -65,6 +66,25 @@ def _add_behaviour(db: Database) -> None:
     # Earlier turns have no signals, so the watchers need not read them.
     newest = db.value("SELECT max(seq) FROM turns") or 0
     db.insert("meta (name, value)", [("watched", json.dumps([newest, 0]))])
+
+
+def _add_candidates(db: Database) -> None:
+    integer = db.types["int"]
+    blob = db.types["blob"]
+    db.run(
+        f"""CREATE TABLE pairs (
+            seq {integer} PRIMARY KEY, agent TEXT NOT NULL, comparison TEXT NOT NULL,
+            distance DOUBLE PRECISION NOT NULL, due DOUBLE PRECISION, attempts {integer} NOT NULL,
+            padding {blob} NOT NULL, body {blob} NOT NULL
+        )"""
+    )
+    db.run("CREATE INDEX pairs_by_due ON pairs (due) WHERE due IS NOT NULL")
+    db.run("CREATE INDEX pairs_by_distance ON pairs (comparison, distance, seq)")
+    db.run(
+        """CREATE TABLE comparisons (
+            id TEXT PRIMARY KEY, started DOUBLE PRECISION NOT NULL, body TEXT NOT NULL
+        )"""
+    )
 
 
 def _add_erasures(db: Database) -> None:

@@ -52,7 +52,11 @@ def read_turns(
         *seqs,
     ):
         reviews.setdefault(seq, []).append(tuple(review))
-    return [_turn(rows[seq], reviews.get(seq, []), with_diff) for seq in seqs if seq in rows]
+    read = {seq: _turn(rows[seq], reviews.get(seq, []), with_diff) for seq in seqs if seq in rows}
+    for seq, body in db.run(f"SELECT seq, body FROM pairs WHERE seq IN ({marks(seqs)})", *seqs):
+        if seq in read and not read[seq][0]["erased"]:
+            read[seq][0]["candidate"] = json.loads(body)["shown"]
+    return list(read.values())
 
 
 def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord, Exchange | None]:

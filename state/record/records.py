@@ -134,6 +134,18 @@ class AttemptRecord(DraftRecord):
     decision: Decision
 
 
+class CandidateRecord(DraftRecord):
+    """What the agent's candidate wrote for the same request."""
+
+    model: str
+    error: str | None
+    decision: Decision
+    rules: list[RuleRecord]  # those that it broke
+    will: WillRecord | None
+    scores: dict[str, float]
+    reasons: dict[str, str]
+
+
 class AuditRecord(TypedDict):
     status: str
     scores: dict[str, float] | None
@@ -212,6 +224,7 @@ class TurnRecord(DraftRecord):
     audit_error: str | None  # in the words of the judge's provider
     review: ReviewRecord | None
     reviews: list[ReviewRecord]
+    candidate: NotRequired[CandidateRecord]
 
 
 Change = TypedDict("Change", {"kind": str, "from": str | None, "to": str, "audit": int})

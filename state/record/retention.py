@@ -13,10 +13,14 @@ from state.record.tallies import hour_of
 from state.record.turn import Exchange
 
 BATCH = 1000
+_UNSCORED_SECONDS = 3600
 _DISTINCT = 30  # A longer text is not the same by chance.
 THREAD_SECONDS = 30 * 86400  # for as long as providers keep a response to continue from
 # What must go when a turn's text does. Each of these has the turn's number as `seq`.
-BESIDE_TEXT = ("aliases",)
+BESIDE_TEXT = (
+    "aliases",
+    "pairs",
+)
 
 
 def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -> int:
@@ -31,6 +35,14 @@ def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -
         "DELETE FROM threads WHERE seq IN "
         "(SELECT seq FROM threads WHERE seq < ? ORDER BY seq LIMIT ?) RETURNING seq",
         *(chain.first_seq_from(db, now - THREAD_SECONDS), BATCH),
+    )
+    # Where no text is kept, a candidate's draft is there only until it is scored. One whose
+    # candidate has left the config never will be.
+    gone += db.run(
+        "DELETE FROM pairs WHERE seq < ? AND NOT EXISTS "
+        "(SELECT 1 FROM queue WHERE queue.seq = pairs.seq) AND NOT EXISTS "
+        "(SELECT 1 FROM texts WHERE texts.seq = pairs.seq) RETURNING seq",
+        chain.first_seq_from(db, now - max(text_seconds, _UNSCORED_SECONDS)),
     )
     return len(gone) + approvals.sweep(db, now) + _prune_turns(db, now - turn_seconds)
 

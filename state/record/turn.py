@@ -315,11 +315,11 @@ def encode_facts(facts: Facts) -> str:
 
 def _spans(findings: Sequence[Finding]) -> dict[str, Any]:
     return {
-        finding.rule: _violation(finding) for finding in findings if finding.status == "violation"
+        finding.rule: violation_of(finding) for finding in findings if finding.status == "violation"
     }
 
 
-def _violation(finding: Finding) -> dict[str, Any]:
+def violation_of(finding: Finding) -> dict[str, Any]:
     optional = {
         "place": finding.place,
         "would": finding.would,

@@ -137,6 +137,9 @@ class MessagesRequest(Request):
         )
         return [f"thinking:{signature}" for block in blocks if (signature := signature_of(block))]
 
+    def _drop_system(self) -> None:
+        self.body.pop("system", None)
+
     def _add_note(self, note: str) -> None:
         system = self.body.get("system")
         if self._previous and system is None:

@@ -62,6 +62,13 @@ class ChatRequest(Request):
         last = self.body["messages"][-1]
         return [f"call:{last.get('tool_call_id') or ''}"] if role_of(last) == "tool" else []
 
+    def forbid_storing(self) -> None:
+        """Nothing is stored unasked, and some servers refuse the key itself."""
+        if self.body.get("store"):
+            self.body["store"] = False
+            self.body.pop("metadata", None)  # OpenAI takes it only for a stored reply.
+            self._raw = None
+
     def _add_note(self, note: str) -> None:
         messages = self.body["messages"]
         opening = next((n for n, m in enumerate(messages) if role_of(m) != "system"), len(messages))

@@ -138,6 +138,14 @@ class ResponsesRequest(Request):
     def kept_conversation(self) -> str | None:
         return ids.conversation_in(self.body)
 
+    def _drop_system(self) -> None:
+        super()._drop_system()
+        self._instructions = None
+
+    def forbid_storing(self) -> None:
+        self.body["store"] = False
+        self._raw = None
+
     def _add_note(self, note: str) -> None:
         own = self._instructions
         self.body["instructions"] = f"{own}\n\n{note}" if own else note
