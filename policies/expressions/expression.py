@@ -45,7 +45,10 @@ class Expression(Check):
         return self._shown if len(self._shown) <= _SHOWN else f"{self._shown[:_SHOWN]}…"
 
     def _untold(self, error: str) -> Outcome:
-        return Outcome(None, reason=f"This has no answer, as {self._cause(error)}: {self._excerpt}")
+        # When `exists` finds nothing, the error may be only that of an item of another shape.
+        hint = "Perhaps nothing fits its `exists`. " if ".exists(" in self._shown else ""
+        cause = self._cause(error)
+        return Outcome(None, reason=f"{hint}This has no answer, as {cause}: {self._excerpt}")
 
     def _cause(self, error: str) -> str:
         """The library's words, without any value that they quote: a reason is never masked."""

@@ -60,7 +60,8 @@ class Approvals:
         await self._store.write(
             lambda db: approvals.ask(db, details, question, seconds, link, time.time())
         )
-        answered = self._waiting[details.id] = asyncio.get_running_loop().create_future()
+        answered: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self._waiting[details.id] = answered
         if not self._poller or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
         await asyncio.wait([answered], timeout=seconds)
