@@ -132,6 +132,7 @@ class Report:
                     {
                         "line": trial.case.line,
                         "span": finding.span.text if finding.span else None,
+                        "reason": finding.full_reason,
                         "text": (draft if section == "rules" else prompt)[:200],
                         "diff": diff(draft, trial.verdict.fixed.text) if section == "rules" else [],
                     }

@@ -160,6 +160,8 @@ def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:
     out.print(
         f"{plain(rule)}, line {example['line']}: {plain(example['span'] or example['text'], 80)}"
     )
+    if example["reason"]:
+        out.print(f"    {plain(example['reason'], 200)}")
     for change in example["diff"][:4]:
         if change["op"] != "add":
             out.print(f"    - {plain(change.get('before', change['text']))}", style="red")

@@ -129,4 +129,4 @@ def _without_words(waiting: Waiting) -> Waiting:
 
 
 def _without_spans(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    return tuple(finding._replace(span=None) for finding in findings)
+    return tuple(finding._replace(span=None, quotes=()) for finding in findings)

@@ -172,8 +172,11 @@ def _finding_to_json(finding: Finding) -> Json:
         "place": finding.place,
         "would": finding.would,
         "is_fixed": finding.is_fixed,
-        "reason": finding.full_reason,
+        "reason": finding.reason,
+        "quotes": finding.quotes,
+        "tell_model": finding.tell_model,
         "calls": finding.calls,
+        "approval": finding.approval,
     }
 
 
@@ -193,5 +196,8 @@ def _finding_from_json(stored: Json) -> Finding:
         would=stored["would"],
         is_fixed=stored["is_fixed"],
         reason=stored.get("reason", ""),
+        quotes=tuple(stored.get("quotes", ())),
+        tell_model=stored.get("tell_model", False),
         calls=tuple(stored.get("calls", ())),
+        approval=stored.get("approval", 0),
     )

@@ -41,6 +41,8 @@ def _labels(turn: TurnRecord, review: ReviewRecord) -> dict[str, Any]:
     labels |= {key: value for key, value in review.items() if key in ("breaks", "scores")}
     if labels.get("breaks") or (turn["retries"] and review["expect"] != "allowed"):
         labels["expect"] = "blocked"  # A draft is redrafted only if it is blocked.
+    if turn["approval"] and review["verdict"] == "right":
+        labels["expect"] = "blocked"  # as `eval` decides it, which asks no person
     first = turn["attempts"][0] if turn["attempts"] else None
     was_stopped = turn["retries"] or turn["decision"] == "blocked"
     is_vetoed = first and first["will"] and first["will"]["decision"] == "violation"
