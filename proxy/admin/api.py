@@ -25,13 +25,12 @@ def _json(value: Any) -> Response:
 
 
 async def agents(ops: Operations, request: AdminRequest) -> Response:
-    return _json(
-        {"agents": await ops.agents(request.query(AgentQuery).since), "faults": ops.live.faults}
-    )
+    found = await ops.agents(request.query(AgentQuery).since, reader=request.operator)
+    return _json({"agents": found, "faults": ops.live.faults})
 
 
 async def agent(ops: Operations, request: AdminRequest) -> Response:
-    return _json(await ops.agent(request.name, request.query(AgentQuery).since))
+    return _json(await ops.agent(request.name, request.query(AgentQuery).since, request.operator))
 
 
 async def trend(ops: Operations, request: AdminRequest) -> Response:

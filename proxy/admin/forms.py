@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from policies.loading.documents import AnyCase, Section
+from policies.loading.documents import AnyCase
 from policies.loading.language import Decision
 from proxy.admin import moments
+from proxy.admin.topics.narrowing import NarrowingQuery
 from state.record.history import PAGE
 
 MAX_COMMENT = 2000
@@ -49,7 +50,7 @@ class AgentQuery(Lenient):
         return length and max(0.0, round(time.time() - length, 3))
 
 
-class TurnsQuery(Section):
+class TurnsQuery(NarrowingQuery):
     """Any other key is refused: a mistyped filter would return everything."""
 
     agent: Word | None = None

@@ -68,6 +68,14 @@ class _Figures(Collector):
         for agent in self._agents:
             alarm.add_metric([agent["name"]], bool(agent["alarm"]))
         yield alarm
+        changed = Gauge(
+            "spiritlevel_behaviour_changed",
+            "1 during a change of behaviour.",
+            labels=["agent"],
+        )
+        for agent in self._agents:
+            changed.add_metric([agent["name"]], bool(agent["behaviour"]["change"]))
+        yield changed
         failed = Gauge(
             "spiritlevel_reload_failed", "1 while an edit is not applied.", labels=["agent"]
         )

@@ -29,6 +29,7 @@ from proxy.admin.request import AdminRequest
 from proxy.admin.topics import playground, turns
 from proxy.http.errors import Failure
 from state.jobs import approvals
+from state.record.criteria import rule_name
 from state.record.history import turn_by_id
 from state.record.records import WILL_RULE, TurnRecord
 from state.reports import corpora
@@ -68,7 +69,7 @@ class Pages:
     async def overview(self, ops: Operations, request: AdminRequest) -> Response:
         if not request.wants_page:
             return await api.agents(ops, request)
-        agents = await ops.agents(AgentQuery(range="24h").since, points=60)
+        agents = await ops.agents(AgentQuery(range="24h").since, points=60, reader=request.operator)
         origin = f"{_scheme(request)}://{request.http.headers.get('host', '')}"
         waiting = []
         if request.operator.has_role("reviewer"):
@@ -88,7 +89,7 @@ class Pages:
     ) -> Response:
         query = request.query(AgentQuery)
         since = query.since
-        agent = await ops.agent(request.name, since)
+        agent = await ops.agent(request.name, since, request.operator)
         trend = await ops.trend(request.name, since, request.operator)
         by_time = query.range != "latest"
         return await render(
@@ -134,6 +135,7 @@ class Pages:
         policies = [agent.policy for agent in ops.settings.agents.values()]
         rules = sorted({rule.name for p in policies for rule in (*p.rules, *p.request_rules)})
         rules += [TOOL_RULE, CALLS_RULE, WILL_RULE]
+        rules += sorted({rule_name(criterion.label) for p in policies for criterion in p.criteria})
         try:
             found = await turns.find(ops, request.query(TurnsQuery))
         except Failure as failure:

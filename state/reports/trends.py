@@ -27,6 +27,9 @@ EVENT_KINDS = (
     "policy",
     "model",
     "note",
+    "behaviour_changed",
+    "behaviour_returned",
+    "behaviour_accepted",
 )
 _RECOUNTED_TURNS = 5000
 _SEARCHED_AUDITS = 300  # from the start of a fall

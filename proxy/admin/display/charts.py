@@ -16,6 +16,9 @@ MARKS = {
     "reset": ("B", "baseline reset"),
     "policy": ("P", "policy changed"),
     "model": ("M", "model changed"),
+    "behaviour_changed": ("C", "behaviour changed"),
+    "behaviour_returned": ("U", "behaviour as usual"),
+    "behaviour_accepted": ("Y", "change accepted"),
     "note": ("N", "note changed"),
 }
 _MARK_WIDTH = 3.5

@@ -10,6 +10,7 @@ from policies.judging.answers import Score
 from policies.text.diff import diff
 from policies.text.strict_json import as_text
 from proxy.admin.display.evidence import Pieces, broken_by, calls_of, match_in, with_spans
+from state.record.criteria import rule_name
 from state.record.records import WILL_RULE, AttemptRecord, RuleRecord, TurnRecord
 
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
@@ -70,10 +71,11 @@ def link(path: str, query: Mapping[str, object]) -> str:
 def broken_names(turn: TurnRecord) -> list[str]:
     rules = [*turn["request_rules"], *(rule for own in turn["attempts"] for rule in own["rules"])]
     names = [rule["rule"] for rule in rules if rule["status"] == "violation"]
-    is_vetoed = any(
-        own["will"] and own["will"]["decision"] == "violation" for own in turn["attempts"]
-    )
-    if is_vetoed:
+    criteria = [rule_name(own["name"]) for own in turn["criteria"] if own["broken"]]
+    rulings = [own["will"]["decision"] for own in turn["attempts"] if own["will"]]
+    if criteria:
+        names += criteria
+    elif "violation" in rulings:
         names.append(WILL_RULE)
     return list(dict.fromkeys(names))
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, Response
 
+from policies.behaviour import steps, watcher
 from policies.checks.enforcement import DECISIONS
 from policies.evaluation.cases import EXPECTATIONS
 from proxy.admin import forms, sign_in
@@ -21,6 +22,7 @@ from proxy.admin.topics import reviews, turns
 from state.alerting.alerts import timestamp
 from state.drift.alarm import ARMED_AFTER
 from state.record.records import WILL_RULE
+from state.reports.corpora import first_broken
 
 # These ask for a notice about the last action, which a link from the page must not repeat.
 _NOTICE_KEYS = ("notice", "alarm", "saved", "undone", "twice")
@@ -41,10 +43,13 @@ def _templates() -> Environment:
         "EXPECTATIONS": EXPECTATIONS,
         "RANGES": forms.RANGES,
         "ARMED_AFTER": ARMED_AFTER,
+        "WATCHED_AFTER": watcher.ARMED_AFTER,
+        "WATCHED_CONVERSATIONS": steps.LEAST_BEFORE,
         "MAX_COMMENT": forms.MAX_COMMENT,
         "WILL_RULE": WILL_RULE,
         "MOST_COUNTED": turns.MOST_COUNTED,
         "charts": charts,
+        "first_broken": first_broken,
         "vetoed_criteria": reviews.vetoed_criteria,
     }
     return templates

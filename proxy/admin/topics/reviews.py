@@ -10,6 +10,7 @@ from proxy.http.errors import Failure, bad_request
 from state.db.database import Database
 from state.record import history
 from state.record.records import UNDONE, Labels, ReviewRecord, TurnRecord
+from state.reports.corpora import first_broken, is_first_vetoed
 
 
 def judgement(turn: TurnRecord, policy: Policy | None, form: ReviewForm) -> tuple[str, Labels]:
@@ -18,7 +19,7 @@ def judgement(turn: TurnRecord, policy: Policy | None, form: ReviewForm) -> tupl
         raise Failure(409, "nothing_to_review", "A failed turn has no decision to review.")
     criteria = [criterion.label for criterion in policy.criteria] if policy else []
     ticked = [_known(name, criteria, "criterion") for name in form.breaks or ()]
-    expect = _expectation(turn, form, bool(ticked))
+    expect = _expectation(turn, form, bool(_enforced(ticked, policy)))
     labels = Labels()
     if (breaks := _breaks(turn, policy, form, ticked, expect)) is not None:
         labels["breaks"] = breaks
@@ -56,40 +57,46 @@ def _breaks(
     latest = turn["review"]
     # A redraft follows a block, so a turn that should be redrafted has a draft to be blocked.
     should_stop = expect == "blocked" or (turn["retries"] and expect != "allowed")
-    if ticked and not should_stop:
-        is_left_over = form.seen is not None and latest and latest.get("breaks") == ticked
-        if is_left_over:  # The page ticked them for the review that this one corrects.
-            return None
-        raise bad_request(
-            f"a draft that breaks a criterion should be blocked, and not {expect}. "
-            "Change the decision, or take the criterion out of `breaks`"
-        )
-    if form.breaks is not None:
-        return ticked
-    if latest and latest["expect"] == expect and "breaks" in (kept := _kept(turn, form)):
+    if _enforced(ticked, policy):
+        if should_stop:
+            return ticked
+        if form.seen is None or not latest or latest.get("breaks") != ticked:
+            raise bad_request(
+                f"a turn that breaks a criterion should be blocked, and not {expect}. "
+                "Change the decision, or take the criterion out of `breaks`"
+            )
+        # The page ticked them for the review that this one corrects.
+        return [name for name in ticked if name not in _enforced(ticked, policy)] or None
+    if form.breaks == []:
+        return []
+    kept = _kept(turn, form)
+    if form.breaks is None and latest and latest["expect"] == expect and "breaks" in kept:
         return kept["breaks"]
-    if not (should_stop and policy and _is_vetoed(turn)):
-        return None
+    if not (should_stop and policy and is_first_vetoed(turn)):
+        return ticked or None
     if vetoed := vetoed_criteria(turn, policy):
-        return vetoed
-    if form.seen is not None and policy.criteria and not turn["erased"]:
+        return vetoed + ticked
+    if form.seen is not None and policy.reply_criteria and not turn["erased"]:
         raise bad_request("tick the criterion that the draft breaks: the Will did not say which")
-    return None
+    return ticked or None
 
 
-def _is_vetoed(turn: TurnRecord) -> bool:
-    will = turn["attempts"][0]["will"] if turn["attempts"] else None
-    return bool(will and will["decision"] == "violation")
+def _enforced(names: list[str], policy: Policy | None) -> list[str]:
+    """A criterion in shadow mode may be broken whatever the decision."""
+    enforced = {c.label for c in policy.criteria if not c.is_shadow} if policy else set()
+    return [name for name in names if name in enforced]
 
 
 def vetoed_criteria(turn: TurnRecord, policy: Policy) -> list[str]:
-    """Those for which the Will stopped the first draft, as far as the record shows."""
-    if not _is_vetoed(turn):
+    """Those for which the Will stopped the request or the first draft, if the record shows."""
+    if not is_first_vetoed(turn):
         return []
+    if recorded := first_broken(turn, "enforce"):
+        return _enforced(recorded, policy)
+    # Before format 3 only the reason was kept. For a direct question it is the criterion's text.
     will = turn["attempts"][0]["will"]
-    reason = (will and will["reason"]) or ""
     criteria = policy.reply_criteria
-    return [c.label for c in criteria if len(criteria) == 1 or reason.endswith(c.text)]
+    return [c.label for c in criteria if len(criteria) == 1 or (will and will["reason"] == c.text)]
 
 
 def _known(name: str, names: list[str], kind: str) -> str:

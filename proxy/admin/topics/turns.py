@@ -14,6 +14,7 @@ from proxy.admin.forms import QueueQuery, ReviewForm, TurnsQuery
 from proxy.admin.operations import Operations
 from proxy.admin.sign_in import Operator
 from proxy.admin.topics import reviews
+from proxy.admin.topics.narrowing import NarrowingQuery
 from proxy.http.errors import Failure, bad_request
 from state.db.database import Database
 from state.record import history
@@ -46,7 +47,9 @@ class PolicyText(TypedDict):
 def _filter(
     db: Database, query: TurnsQuery, decisions: Sequence[str], reviewed: bool | None
 ) -> Filter:
-    own = query.model_dump(include=set(TurnsQuery.model_fields) - {"decision", "number"})
+    others = {"decision", "number", *NarrowingQuery.model_fields}
+    own = query.model_dump(include=set(TurnsQuery.model_fields) - others)
+    own["narrowing"] = query.narrowing
     wanted = Filter(
         **own, decisions=[query.decision] if query.decision else decisions, reviewed=reviewed
     )

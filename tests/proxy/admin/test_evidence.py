@@ -89,8 +89,7 @@ def test_a_turn_shows_what_changed_which_call_and_what_was_read(serve, provider,
 
 
 def test_a_refused_form_stays_and_the_playground_decides_as_the_proxy(serve):
-    quoted = forbid("kestrel") | {"name": "bird"}
-    proxy = serve({"rules": [quoted], "request_rules": [forbid("owl")]})
+    proxy = serve(BIRDS | {"request_rules": [forbid("owl")]})
     for path, message in [
         ("/turns?since=12/26/2026&user=ann", "From: expected a date"),
         ("/turns?decision=x", "Filter"),
@@ -108,9 +107,10 @@ def test_a_refused_form_stays_and_the_playground_decides_as_the_proxy(serve):
     assert tried["decision"] == "blocked"
     status, page = visit(proxy, "/playground", typed | {"messages": "[{"})
     assert status == 400 and "Earlier messages must be a list" in page and "An owl?" in page
-    escaped = {"agent": "default", "reply": '{"bird": "\\u006bestrel"}'}
-    assert "alone ✓ allowed" in visit(proxy, "/playground", escaped)[1]
-    assert "alone ✕ blocked" in visit(proxy, "/playground", escaped | {"json_mode": "true"})[1]
+    # No fix is made in JSON mode unless it leaves JSON.
+    fixable = {"agent": "default", "reply": "A falcon"}
+    assert "alone ✎ revised" in visit(proxy, "/playground", fixable)[1]
+    assert "alone ✕ blocked" in visit(proxy, "/playground", fixable | {"json_mode": "true"})[1]
 
 
 @pytest.mark.parametrize(

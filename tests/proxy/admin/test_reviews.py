@@ -24,8 +24,17 @@ CRITERIA = [
 POLICY = BIRDS | VALUES | {"will": {"criteria": CRITERIA, "retries": 1}, "redrafts": 1}
 
 
-def test_labels_agree_with_the_decision_that_is_expected(serve, provider):
-    proxy = serve(POLICY)
+def test_labels_agree_with_the_decision_that_is_expected(serve, provider, tmp_path):
+    asked = {
+        "name": "topic",
+        "text": "It is on topic.",
+        "ask": "Is it off topic?",
+        "about": "prompt",
+    }
+    watched = CRITERIA[0] | {"mode": "shadow"}
+    (tmp_path / "input.yaml").write_text(json.dumps({"will": {"criteria": [asked, watched]}}))
+    agents = {"default": {"policy": "policy.yaml"}, "input": {"policy": "input.yaml"}}
+    proxy = serve(POLICY, {"agents": agents})
 
     def labels(turn, **form):
         status, page = visit(proxy, f"/turns/{turn}/review", form)
@@ -39,7 +48,7 @@ def test_labels_agree_with_the_decision_that_is_expected(serve, provider):
     assert labels(vetoed, verdict="right", seen=0) == ("blocked", ["blame"])
     correction = {"verdict": "wrong", "expect": "allowed", "breaks": "blame", "seen": 1}
     assert labels(vetoed, **correction) == ("allowed", None)
-    assert "Nothing was saved. A draft that breaks" in labels(vetoed, **correction | {"seen": 2})
+    assert "Nothing was saved. A turn that breaks" in labels(vetoed, **correction | {"seen": 2})
 
     provider.says(ruling("violation"), role="will")
     redrafted = proxy.chat().turn
@@ -54,6 +63,12 @@ def test_labels_agree_with_the_decision_that_is_expected(serve, provider):
 
     provider.says("A kestrel.")
     assert labels(proxy.chat().turn, verdict="right") == ("blocked", [])
+
+    provider.usual["direct"] = lambda seen: "yes" if b"election" in seen.raw else "no"
+    refused = proxy.chat("The election?", prefix="/agents/input").turn
+    assert labels(refused, verdict="right", seen=0) == ("blocked", ["topic"])
+    allowed = proxy.chat(prefix="/agents/input").turn
+    assert labels(allowed, verdict="right", breaks="blame", seen=0) == ("allowed", ["blame"])
 
 
 def test_keys_score_each_value_once_and_a_review_is_undone(serve, provider, page, tmp_path):
