@@ -12,6 +12,9 @@ from proxy.http.errors import Failure
 from proxy.judging.measured import Measured, measurements
 from state.alerting import incidents
 from state.alerting.alerts import timestamp
+from state.behaviour import revealing
+from state.behaviour.reporting import behaviour_of
+from state.behaviour.shapes import Behaviour
 from state.candidate.report import Report, comparison_report
 from state.db.database import Database
 from state.drift import audits
@@ -25,6 +28,7 @@ IDLE_SECONDS = 86400
 class AgentReport(Standing):
     status: str
     problems: list[Problem]
+    behaviour: Behaviour
     policy_version: str
     policy_fault: str | None
     values: list[str]
@@ -46,12 +50,14 @@ class Trend(TypedDict):
     events_left_out: int
     weakest_turns: list[TurnRecord]
     weakest_by_value: dict[str, list[int]]  # in an alarm, the numbers of each fall's own
+    change_examples: list[revealing.Pair]  # of a change of behaviour
     pruned_until: str | None  # Older turns are still counted, but no longer listed.
 
 
 # The first that fits is an agent's status, and the overview lists them in this order.
 _NEED_ATTENTION = ("alarm", "failing", "judge_failing", "share_high", "low_scores", "behind")
-STATUSES = (*_NEED_ATTENTION, "no_traffic", "idle", "no_values", "learning", "steady")
+_WORTH_A_LOOK = (*_NEED_ATTENTION, "behaviour_changed")
+STATUSES = (*_WORTH_A_LOOK, "no_traffic", "idle", "no_values", "learning", "steady")
 
 
 class Operations:
@@ -69,14 +75,16 @@ class Operations:
             raise Failure(404, "unknown_agent", "The config has no agent of that name.")
         return agent
 
-    async def agents(self, since: float | None = None, points: int = 0) -> list[AgentReport]:
+    async def agents(
+        self, since: float | None = None, points: int = 0, reader: Operator | None = None
+    ) -> list[AgentReport]:
         """Those that need attention first. With `points`, each has its latest audits too."""
 
         def read(db: Database) -> list[AgentReport]:
             start = trends.exact_start(db, since)
             found = []
             for agent in self.settings.agents.values():
-                report = self._report(db, agent, *start)
+                report = self._report(db, agent, *start, reader)
                 found.append(report)
                 if points:
                     report["series"] = trends.series(
@@ -85,28 +93,37 @@ class Operations:
             return found
 
         def urgency(agent: AgentReport) -> tuple[int, str]:
-            return min(STATUSES.index(agent["status"]), len(_NEED_ATTENTION)), agent["name"]
+            return min(STATUSES.index(agent["status"]), len(_WORTH_A_LOOK)), agent["name"]
 
         return sorted(await self.store.report(read), key=urgency)
 
-    async def agent(self, name: str, since: float | None = None) -> AgentReport:
+    async def agent(
+        self, name: str, since: float | None = None, reader: Operator | None = None
+    ) -> AgentReport:
         agent = self.agent_named(name)
         return await self.store.report(
-            lambda db: self._report(db, agent, *trends.exact_start(db, since))
+            lambda db: self._report(db, agent, *trends.exact_start(db, since), reader)
         )
 
-    def _report(self, db: Database, agent: Agent, since: float | None, early: range) -> AgentReport:
+    def _report(
+        self, db: Database, agent: Agent, since: float | None, early: range, reader: Operator | None
+    ) -> AgentReport:
+        """Causes hold callers' words only for a `reader` who may see them."""
         spec = agent.spec
         policy = agent.policy
         now = time.time()
         standing = trends.standing(db, agent.name, policy.values, now)
+        behaviour = behaviour_of(db, agent.name, spec.watch)
+        if reader and reader.has_role("reviewer"):
+            revealing.reveal(db, standing["alarm"], behaviour["change"])
         tried = agent.candidate
         fault = self.settings.faults.get(agent.name)
         found = problems.problems_of(db, agent, standing, fault, now)
         return {
             **standing,
-            "status": _status(standing, found, bool(policy.values), now),
+            "status": _status(standing, found, behaviour, bool(policy.values), now),
             "problems": found,
+            "behaviour": behaviour,
             "policy_version": policy.version,
             "policy_fault": fault,
             "values": [value.name for value in policy.values],
@@ -137,14 +154,17 @@ class Operations:
         return problems.shared(await self.store.report(read) | by_agent)
 
     async def trend(self, name: str, since: float | None, operator: Operator) -> Trend:
-        values = self.agent_named(name).policy.values
+        agent = self.agent_named(name)
+        values = agent.policy.values
 
         def read(db: Database) -> Trend:
             start = trends.exact_start(db, since)[0]
             weakest = {}
+            change = None
             if operator.has_role("reviewer"):
                 alarm = audits.load_memory(db, name).alarm.episode
                 weakest = trends.weakest_by_value(db, name, alarm)
+                change = behaviour_of(db, name, agent.spec.watch)["change"]
             seqs = [seq for own in weakest.values() for seq in own]
             pruned = chain.read_link(db, "anchor")
             events = trends.events(db, name, start or 0)
@@ -154,6 +174,7 @@ class Operations:
                 "events_left_out": trends.event_count(db, name, start or 0) - len(events),
                 "weakest_turns": history.turns_at(db, seqs, with_diff=False),
                 "weakest_by_value": {value: own for value, own in weakest.items() if value},
+                "change_examples": revealing.examples_of(db, change),
                 "pruned_until": timestamp(pruned.at) if pruned.seq else None,
             }
 
@@ -192,9 +213,13 @@ class Operations:
         return await self.store.report(actions.latest)
 
 
-def _status(standing: Standing, found: list[Problem], has_values: bool, now: float) -> str:
+def _status(
+    standing: Standing, found: list[Problem], behaviour: Behaviour, has_values: bool, now: float
+) -> str:
     if found and found[0]["kind"] in _NEED_ATTENTION:
         return found[0]["kind"]
+    if behaviour["change"]:
+        return "behaviour_changed"
     if not standing["turns"]:
         return "no_traffic"
     if (standing["last_turn"] or "") < timestamp(now - IDLE_SECONDS):

@@ -35,18 +35,29 @@ def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, li
     return seqs[0] if seqs else 0, cases
 
 
+def first_broken(turn: TurnRecord, mode: str) -> list[str]:
+    """The criteria of that mode that the request or the first draft was found to break."""
+    broken = [own for own in turn["criteria"] if own["broken"] and not own["draft"]]
+    return list(dict.fromkeys(own["name"] for own in broken if own["mode"] == mode))
+
+
+def is_first_vetoed(turn: TurnRecord) -> bool:
+    will = turn["attempts"][0]["will"] if turn["attempts"] else None
+    return bool(first_broken(turn, "enforce") or (will and will["decision"] == "violation"))
+
+
 def _labels(turn: TurnRecord, review: ReviewRecord) -> dict[str, Any]:
     """A row holds the turn's first draft, so its labels are about that draft."""
     labels: dict[str, Any] = {"expect": review["expect"], "comment": review["comment"]}
     labels |= {key: value for key, value in review.items() if key in ("breaks", "scores")}
-    if labels.get("breaks") or (turn["retries"] and review["expect"] != "allowed"):
+    watched = {own["name"] for own in turn["criteria"] if own["mode"] == "shadow"}
+    breaks_enforced = set(review.get("breaks", ())) - watched
+    if turn["retries"] and (breaks_enforced or review["expect"] != "allowed"):
         labels["expect"] = "blocked"  # A draft is redrafted only if it is blocked.
     if turn["approval"] and review["verdict"] == "right":
         labels["expect"] = "blocked"  # as `eval` decides it, which asks no person
-    first = turn["attempts"][0] if turn["attempts"] else None
-    was_stopped = turn["retries"] or turn["decision"] == "blocked"
-    is_vetoed = first and first["will"] and first["will"]["decision"] == "violation"
-    if labels["expect"] == "blocked" and was_stopped and not is_vetoed:
+    was_stopped = turn["retries"] or turn["approval"] or turn["decision"] == "blocked"
+    if labels["expect"] == "blocked" and was_stopped and not is_first_vetoed(turn):
         labels.setdefault("breaks", [])  # A rule stopped it, and no criterion.
     return labels
 
