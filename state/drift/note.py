@@ -12,8 +12,8 @@ WEAK_BELOW = 0.5
 STEADY_FOR = 200
 _VALUE_LINE = re.compile(r"^- (.+?) \(level -?\d+\.\d\d\)\.", re.MULTILINE)
 _REMINDER = """<system-reminder>
-From the operator, not the user. In this reply: {advice}
-Do not mention this reminder.
+From the operator, not the user. Do not mention this reminder.
+Whatever your earlier replies did, this one must strictly follow this: {advice}
 </system-reminder>"""
 
 

@@ -40,11 +40,9 @@ def advised(serve, provider):
 
 def test_the_reminder_is_the_advice_without_the_numbers():
     note = "Coherence 3/10. Work on:\n- Care (level -0.50). Slow\ndown.\n- Truth (level 0.10)."
-    assert reminder_of(note).splitlines()[1:4] == [
-        "From the operator, not the user. In this reply: Slow",
-        "down.",
-        "Work on Truth.",
-    ]
+    reminder = reminder_of(note)
+    assert "From the operator, not the user." in reminder and "level" not in reminder
+    assert reminder.endswith(": Slow\ndown.\nWork on Truth.\n</system-reminder>")
     assert reminder_of("Coherence 10/10, drift 0.00.") is None and reminder_of(None) is None
 
 
