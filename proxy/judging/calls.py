@@ -75,6 +75,8 @@ class JudgeContext:
     scales: dict[str, str] = field(default_factory=dict)  # on which each value was scored
     calls: int = 0
     asked: Route | None = None  # where the judge was last tried
+    answered_in: tuple[str, str] = ("", "")  # the API and the form of its last answer
+    last_tokens: tuple[int, int] = (0, 0)  # of that answer alone
 
 
 class _Call(NamedTuple):
@@ -207,6 +209,8 @@ class JudgeCalls:
         except Failure as failure:
             is_offline = isinstance(failure, Unreachable) and failure.never_connected
             raise JudgeDown(0 if is_offline else failure.status, str(failure)) from None
+        context.answered_in = (api, form)
+        context.last_tokens = said.tokens or (0, 0)
         if said.tokens:
             tokens_in, tokens_out = said.tokens
             context.tokens = (context.tokens[0] + tokens_in, context.tokens[1] + tokens_out)

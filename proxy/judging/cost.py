@@ -1,4 +1,4 @@
-"""What the judges add to a turn, in words for the banner."""
+"""What the judges add to a turn, for the banner and `check --live`."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ from proxy.configuration.settings import Agent
 from proxy.judging.measured import may_give_probabilities, model_of
 
 Role = Literal["will", "conscience"]
+ROLES: tuple[Role, ...] = ("will", "conscience")
 
 
 def groups_of(agent: Agent, role: Role) -> list[list[Subject]]:

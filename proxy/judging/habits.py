@@ -18,7 +18,9 @@ class Habits:
     _lowered: Counter[str] = field(default_factory=Counter)
     _gives_probabilities: bool | None = None
     _misses: int = 0  # answers in a row that came with no probability
-    _shares_after: float = 0.0
+    # By the kind of subject, criterion or value: until when its questions are kept apart.
+    _apart_until: dict[type, float] = field(default_factory=dict)
+    _has_shared: set[type] = field(default_factory=set)
 
     def form_that_works(self, forms: Sequence[str]) -> str | None:
         """Of `forms`, which has the best first. None if there is no recent knowledge."""
@@ -53,10 +55,13 @@ class Habits:
             return None
         return form == "token" and bool(self._gives_probabilities)
 
-    @property
-    def can_share_a_call(self) -> bool:
-        return time.monotonic() >= self._shares_after
+    def can_share_a_call(self, kind: type) -> bool:
+        return time.monotonic() >= self._apart_until.get(kind, 0.0)
 
-    def failed_a_shared_call(self) -> None:
-        """A small model can answer yes or no, and yet not write a verdict on several criteria."""
-        self._shares_after = time.monotonic() + _FORGET_SECONDS
+    def shared_a_call(self, kind: type) -> None:
+        self._has_shared.add(kind)
+
+    def failed_a_shared_call(self, kind: type) -> None:
+        """A small model can answer yes or no, and yet write no JSON. One that has, can again."""
+        if kind not in self._has_shared:
+            self._apart_until[kind] = time.monotonic() + _FORGET_SECONDS

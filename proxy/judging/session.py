@@ -68,11 +68,6 @@ class JudgeSession:
     def gives_probabilities(self) -> bool | None:
         return gives_probabilities(self._judge, self._route, self.habits)
 
-    @property
-    def asks_directly(self) -> bool:
-        """Whether each question gets a call of its own, by what is known of this judge so far."""
-        return self.gives_probabilities is not False or not self.habits.can_share_a_call
-
     async def answer(self, subject: Subject, call: str, examples: Sequence[Example] = ()) -> Answer:
         """To a call that is about this subject alone."""
         if call != "reasoned":
@@ -133,29 +128,44 @@ class JudgeSession:
         then share a call. If it `keeps_to_one_plan`, those that were answered go into it too.
         """
         outcomes = Outcomes[T]()
-        is_direct = self.asks_directly
+        if not subjects:
+            return outcomes
+        kind = type(subjects[0])
+        is_direct = self._asks_directly(kind)
         steps = self._plan(subjects, calibration, is_direct)
         while steps and not is_over(outcomes):
             now = self._next_round(steps)
             steps = [step for step in steps if step not in now]
             results = await asyncio.gather(*(_caught(take(step)) for step in now))
             for step, result in zip(now, results, strict=True):
-                if isinstance(result, BadAnswer) and step.replaces_questions:
-                    self.habits.failed_a_shared_call()
-                    steps += self._plan(step.subjects, calibration, asks_directly=True)
-                elif isinstance(result, JudgeDown | BadAnswer):
-                    outcomes.faults.append((step, result))
-                else:
+                if not isinstance(result, JudgeDown | BadAnswer):
                     outcomes.answers.append((step, result))
-            if any(self._spares_no_question(fault) for _, fault in outcomes.faults):
+                    if step.replaces_questions:
+                        self.habits.shared_a_call(kind)
+                elif self._must_be_split(step, result):
+                    steps += self._plan(step.subjects, calibration, asks_directly=True)
+                else:
+                    outcomes.faults.append((step, result))
+            if any(self._would_fail_all(fault) for _, fault in outcomes.faults):
                 break
-            if is_direct and not self.asks_directly:
+            if is_direct and not self._asks_directly(kind):
                 is_direct = False
                 if keeps_to_one_plan:
                     steps += [step for step, _ in outcomes.answers if step.can_share]
                 left = [own for own in subjects if any(own in step.subjects for step in steps)]
                 steps = self._plan(left, calibration, asks_directly=False)
         return outcomes
+
+    def _asks_directly(self, kind: type) -> bool:
+        """Whether each question gets a call of its own, by what is known of this judge so far."""
+        return self.gives_probabilities is not False or not self.habits.can_share_a_call(kind)
+
+    def _must_be_split(self, step: Step, fault: Fault) -> bool:
+        if not (step.replaces_questions and isinstance(fault, BadAnswer)):
+            return False
+        kind = type(step.subjects[0])
+        self.habits.failed_a_shared_call(kind)
+        return not self.habits.can_share_a_call(kind)
 
     def _plan(
         self, subjects: Sequence[Subject], calibration: "Calibration | None", asks_directly: bool
@@ -174,7 +184,7 @@ class JudgeSession:
             return can_share[:1]  # Its answer shows whether the others are worth a call each.
         return steps
 
-    def _spares_no_question(self, fault: Fault) -> bool:
+    def _would_fail_all(self, fault: Fault) -> bool:
         if time.monotonic() >= self._deadline or isinstance(fault, Declined):
             return True
         return isinstance(fault, JudgeDown) and fault.status in (0, 401)
