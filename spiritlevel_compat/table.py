@@ -190,6 +190,7 @@ ATTRIBUTES = {
     "policies.text.folding.Text": _PATIENCE,
     "proxy.cli.judged_eval.AgentUnderTest": {"parties": "spiritlevel_compat.old_proxy.parties"},
     "proxy.judging.judges.Judges": {"sit": "in_session"},
+    "proxy.judging.session.JudgeSession": {"each": "spiritlevel_compat.old_judges.each"},
     "proxy.turns.agent_io.Stopwatch": _NOTED,
     "proxy.turns.relay.Relay": _NOTED,
     "proxy.wire.reply.ChoiceFields": {"lane": "other", "lanes": "others"},

@@ -1,6 +1,8 @@
 """The commands with which a policy is written and tested."""
 
+import asyncio
 import json
+import os
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -70,20 +72,36 @@ def schema(kind: str) -> None:
 @click.argument("policies", nargs=-1, metavar="[POLICY]...")
 @click.option("--config", type=FILE, help=f"Default with no POLICY: {DEFAULT_FILE}.")
 @click.option("--merged", is_flag=True, help="Also print each policy, merged with its bases.")
-def check(policies: tuple[str, ...], config: Path | None, merged: bool) -> None:
+@click.option("--live", is_flag=True, help="Also ask each judge a harmless question.")
+@click.option("--model", default="", help="With --live: the model, if the config names none.")
+def check(
+    policies: tuple[str, ...],
+    config: Path | None,
+    merged: bool,
+    live: bool = False,
+    model: str = "",
+) -> None:
     """Validate a config and policies, run the policies' tests, and say what is measured."""
+    if model and not live:
+        raise click.UsageError("--model needs --live.")
+    if live and policies:
+        raise click.UsageError("--live tests a config's agents on their own policies; name none.")
     faults: list[str] = []
+    settings = None
     loaded: list[tuple[Policy, Agent | None]] = []
     comment = "# " * merged  # What is printed is then a policy file.
     if config or not policies:
         try:
-            settings = Source(config or DEFAULT_FILE).resolver().settings()
+            source = Source(config or DEFAULT_FILE)
+            if live and not (config or DEFAULT_FILE.exists()):  # as `serve` would run here
+                source = Source(upstream=os.environ.get("SPIRITLEVEL_UPSTREAM"))
+            settings = source.resolver().settings()
             loaded += [(agent.policy, agent) for agent in settings.agents.values()]
             faults += exposure_faults(settings, settings.spec.server.host)
             for missing in settings.missing_keys:  # A policy's owner need not hold the keys.
                 click.echo(f"Warning: {missing}", err=True)
             if not faults:
-                click.echo(f"{comment}{config or DEFAULT_FILE}: ok")
+                click.echo(f"{comment}{source.path or 'the environment'}: ok")
         except FileFault as fault:
             faults.append(str(fault))
     for reference in policies:
@@ -109,6 +127,10 @@ def check(policies: tuple[str, ...], config: Path | None, merged: bool) -> None:
             click.echo(f"Warning: {caution}", err=True)
         if merged:
             click.echo(_as_yaml(policy))
+    if live and settings:
+        from proxy.cli.live_check import check_judges
+
+        faults += asyncio.run(check_judges(settings, model, comment))
     if faults:
         click.echo("\n".join(faults), err=True)
         raise SystemExit(1)
