@@ -39,6 +39,15 @@ def broken_by(rules: Sequence[RuleRecord], choice: int, call: int) -> list[str]:
     return [r["rule"] for r in rules if _choice_of(r) == choice and call in r.get("calls", ())]
 
 
+def _extent(rule: RuleRecord, text: str) -> tuple[int, int] | None:
+    if not (span := rule["span"]):
+        return None
+    if (start := rule.get("start")) is not None:
+        return (start, rule.get("end") or start) if text.startswith(span, start) else None
+    # Masking moves offsets, so a masked turn has none. A span that is there twice could be either.
+    return (text.index(span), text.index(span) + len(span)) if text.count(span) == 1 else None
+
+
 def with_spans(
     text: str,
     findings: Sequence[RuleRecord],
@@ -47,13 +56,11 @@ def with_spans(
 ) -> Pieces:
     """One passage of a draft, with what each rule matched in it."""
     spans = sorted(
-        (at, found.get("end") or at)
+        extent
         for found in findings
-        if found["span"]
-        and _choice_of(found) == choice
+        if _choice_of(found) == choice
         and (found.get("channel") or "content") in channels
-        and (at := found.get("start")) is not None
-        and text.startswith(found["span"], at)
+        and (extent := _extent(found, text))
     )
     pieces: Pieces = []
     position = 0

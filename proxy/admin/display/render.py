@@ -56,7 +56,7 @@ def _templates() -> Environment:
 
 
 async def render(
-    name: str, ops: Operations, request: AdminRequest, status: int = 200, **shown: Any
+    name: str, ops: Operations, request: AdminRequest, status: int = 200, /, **shown: Any
 ) -> Response:
     """The page `templates/NAME.html`."""
     http = request.http

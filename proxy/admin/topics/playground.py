@@ -45,8 +45,9 @@ class Tried(DraftRecord):
 async def evaluate(ops: Operations, name: str, corpus: bytes) -> dict[str, Any]:
     policy = ops.agent_named(name).policy
     lines = io.TextIOWrapper(io.BytesIO(corpus), "utf-8-sig", newline="")
+    cases = parse_corpus(lines, "corpus", policy.needs_replies)
     try:
-        return await asyncio.to_thread(report_on, policy, parse_corpus(lines, "corpus"))
+        return await asyncio.to_thread(report_on, policy, cases)
     except (FileFault, UnicodeDecodeError) as fault:
         raise bad_request(str(fault)) from None
 
@@ -112,6 +113,8 @@ def _unchecked(agent: Agent, result: Result) -> Iterator[str]:
         yield "The criteria about input were not asked, and could still block this request."
     if awaits_will(result):
         yield "The Will was not asked, and could still block this reply."
+    if policy.shadow_criteria:
+        yield "The criteria in shadow mode were not asked."
     if policy.needs_conscience:
         yield "The values were not scored."
     if result.needs_approval:

@@ -18,6 +18,7 @@ from proxy.admin.topics.narrowing import NarrowingQuery
 from proxy.http.errors import Failure, bad_request
 from state.db.database import Database
 from state.record import history
+from state.record.criteria import rule_name
 from state.record.history import TO_REVIEW, Filter
 from state.record.records import TurnRecord
 from state.reports import corpora
@@ -76,6 +77,8 @@ def _page(db: Database, wanted: Filter, is_paged: bool = True) -> TurnPage:
 
 
 async def find(ops: Operations, query: TurnsQuery) -> TurnPage:
+    if ops.helpers.shadow_criteria and (query.rule or "").startswith(rule_name("")):
+        await ops.helpers.shadow_criteria.settled()
     return await ops.store.report(
         lambda db: _page(db, _filter(db, query, DECISIONS, None), not query.number)
     )
@@ -110,6 +113,8 @@ async def queue(ops: Operations, query: QueueQuery) -> Queue:
 
 
 async def one(ops: Operations, turn_id: str) -> TurnRecord:
+    if ops.helpers.shadow_criteria:
+        await ops.helpers.shadow_criteria.settled(turn_id)
     if not (turn := await ops.store.report(lambda db: history.turn_by_id(db, turn_id))):
         raise Failure(404, "unknown_turn", "The record has no turn of that ID.")
     return turn
