@@ -76,7 +76,7 @@ def test_every_command_in_the_docs_exists_with_its_flags():
 def test_every_admin_route_and_metric_is_documented(serve):
     routes = re.findall(r'"\w+ /admin/api(\S+)":', (ROOT / "proxy/admin/site.py").read_text())
     names = re.findall(r"# TYPE (\w+)", serve().request("GET", "/metrics").body.decode())
-    paths = [route.replace("{name}", "ID" if "turns" in route else "NAME") for route in routes]
+    paths = [route.replace("{name}", "NAME" if "agents" in route else "ID") for route in routes]
     assert paths and names and undocumented([*paths, *names], "admin.md") == []
 
 
