@@ -12,7 +12,7 @@ from policies.text.patterns import PatternTimeout, Span
 
 _MOST_NAMED = 10
 _LONGEST_QUOTE = 200
-_QUICK_CHARS = 100_000  # More than this would hold up other requests.
+_QUICK_CHARS = 20_000  # More than this would hold up other requests.
 _MARKDOWN_ESCAPE = re.compile(r"\\(?=[_*.#&()\[\]-])")
 _NO_SOURCE = "Not in the system prompt, a user's message or a tool's result."
 _UNSEEN = "The provider keeps the earlier messages, and the newest do not hold."

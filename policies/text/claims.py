@@ -10,14 +10,14 @@ from urllib.parse import unquote
 Kind = Literal["url", "email", "id", "number"]
 
 _HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}"
-_PATH = r"[^\s<>\"`|\\\u3000-\u303f]"
-_URL = re.compile(
-    rf"(?<![a-z])(?i:https?|ftp)://{_PATH}+"
+_URL_START = re.compile(
+    r"(?<![a-z])(?i:https?|ftp)://"
     # With no scheme, only a common ending tells a host from a file such as setup.py.
     rf"|(?<![a-zA-Z0-9@./-])(?:(?i:www\.{_HOST}[a-z]{{2,24}})|{_HOST}(?:com|org|net|gov|edu|io))"
-    rf"(?![a-zA-Z0-9@-]|\.[a-zA-Z0-9])(?:[/?#]{_PATH}*)?"
+    r"(?![a-zA-Z0-9@-]|\.[a-zA-Z0-9])"
 )
-_ANY_HOST = re.compile(rf"(?i)(?<![a-z0-9.-])({_HOST}[a-z]{{2,24}})(?:[/?#]{_PATH}*)?")
+_ANY_HOST = re.compile(rf"(?i)(?<![a-z0-9.-]){_HOST}[a-z]{{2,24}}")
+_URL_END = re.compile(r"[()\[\]{}\s<>\"`|\\\u3000-\u303f]|,(?=https?://)|\Z")
 _URL_PARTS = re.compile(r"(?is)(?:[a-z]+://)?(?:www\.)?([^/?#]*)(.*)")
 _LOCAL = r"[\w.%+'\-\u00c0-\u024f]"
 _EMAIL = re.compile(rf"(?ai)(?<!{_LOCAL})[_'.-]*+({_LOCAL}{{1,64}}+@{_HOST}[a-z]{{2,24}})")
@@ -25,6 +25,7 @@ _EMAIL = re.compile(rf"(?ai)(?<!{_LOCAL})[_'.-]*+({_LOCAL}{{1,64}}+@{_HOST}[a-z]
 _TOKEN = re.compile(r"[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
 _JOINT = re.compile(r"[-_]")
 _DIGIT = re.compile(r"\d")
+_SIGNS = {"url": re.compile(r"\.\w|://"), "email": re.compile("@"), "id": _DIGIT}
 _SHORTEST_CODE = 4  # Below it lie B2B, MP3 and H2O.
 _MOST_PIECES = 8
 _QUANTITY = re.compile(
@@ -78,11 +79,14 @@ def claims_in(text: str) -> Iterator[Claim]:
 
 def spellings_in(source: str, kind: Kind) -> Iterator[str]:
     """All that a source backs. It is read more generously than a reply."""
-    if kind == "url":
-        return _url_spellings(source)
+    if kind == "number":
+        return _number_spellings(source)
+    # The other kinds hold no space, so most words need no reading.
+    sign = _SIGNS[kind]
+    words = " ".join(word for word in set(source.split()) if sign.search(word))
     if kind == "email":
-        return (claim.readings[0][0] for claim in _email_claims(source))
-    return _code_spellings(source) if kind == "id" else _number_spellings(source)
+        return (claim.readings[0][0] for claim in _email_claims(words))
+    return _code_spellings(words) if kind == "id" else _url_spellings(words)
 
 
 def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
@@ -96,23 +100,31 @@ def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
 
 
 def _url_claims(text: str) -> Iterator[Claim]:
-    position = 0
-    while found := _URL.search(text, position):
-        url = _without_prose(found[0])
-        position = found.start() + len(url)
+    for start, url in _links(_URL_START, text):
         if not url.endswith("//"):
-            yield Claim("url", found.start(), position, [(_url_spelling(url),)])
+            yield Claim("url", start.start(), start.start() + len(url), [(_url_spelling(url),)])
 
 
-def _without_prose(url: str) -> str:
+def _links(opening: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], str]]:
     """A link ends at a bracket that it did not open, and before the sentence's punctuation."""
+    position = 0
+    while start := opening.search(text, position):
+        position = start.end()
+        if start[0].endswith("/") or text.startswith(("/", "?", "#"), position):
+            position = _end_of_link(text, position)
+        yield start, text[start.start() : position].rstrip(".,;:!?*_'~([{")
+
+
+def _end_of_link(text: str, position: int) -> int:
     depth = 0
-    for bracket in re.finditer(r"[()\[\]{}]|,(?=https?://)", url):
-        depth += 1 if bracket[0] in "([{" else -1
-        if depth < 0:
-            url = url[: bracket.start()]
+    for sign in _URL_END.finditer(text, position):
+        if sign[0] in ("(", "[", "{"):
+            depth += 1
+        elif depth and sign[0] in (")", "]", "}"):
+            depth -= 1
+        else:
             break
-    return url.rstrip(".,;:!?*_'~([{")
+    return sign.start()
 
 
 def _url_spelling(url: str) -> str:
@@ -126,9 +138,9 @@ def _url_spelling(url: str) -> str:
 
 def _url_spellings(source: str) -> Iterator[str]:
     spellings = [claim.readings[0][0] for claim in _url_claims(source)]
-    for found in _ANY_HOST.finditer(source):
-        yield _url_spelling(found[1])
-        spellings.append(_url_spelling(f"https://{_without_prose(found[0])}"))
+    for host, link in _links(_ANY_HOST, source):
+        yield _url_spelling(host[0])
+        spellings.append(_url_spelling(f"https://{link}"))
     for spelling in spellings:
         yield spelling
         yield spelling.partition("#")[0]

@@ -118,8 +118,10 @@ def _sample_of(under_test: AgentUnderTest, subject: Subject, result: Result) -> 
         if submissions and subject.has_only_a_threshold:
             return Sample(0, "", (), submissions[0].choice, 0, submissions)
         choice = submissions[0].choice if submissions else None
+    if not choice:
+        return None
     limit = _judge_of(under_test, subject).spec.context_chars
-    return Sample(0, "", excerpt(result.conversation, limit), choice, 0) if choice else None
+    return Sample(0, "", excerpt(result.conversation, limit, [choice]), choice, 0)
 
 
 class _Run:

@@ -38,12 +38,15 @@ def _under_test(
 ) -> "AgentUnderTest":
     from proxy.cli.judged_eval import AgentUnderTest
 
-    settings = Source(config).resolver(calibrated=False).settings()
+    resolver = Source(config).resolver(calibrated=False)
+    settings = resolver.settings()
     names = list(settings.agents)
     name = agent or (names[0] if len(names) == 1 else "default")
     if name not in names:
         raise unknown_agent(name, names)
-    own = replace(settings.agents[name], policy=policy)
+    own = replace(
+        settings.agents[name], policy=policy, classifiers=resolver.classifiers_for(policy)
+    )
     return AgentUnderTest(own, model or own.spec.model or "", settings.spec.limits.audits)
 
 

@@ -79,10 +79,9 @@ async def _by_judge(judges: Judges, agent: Agent, context: JudgeContext, own: Su
     rulings = []
     for piece in pieces:
         # Its own, since several texts are judged side by side.
-        asking = replace(context, conversation=own.conversation, tokens=(0, 0), calls=0)
+        asking = replace(context, conversation=own.conversation, tokens=(0, 0))
         ruling = await judges.rule(agent, asking, piece, own.criteria, own.about)
         context.tokens = context.tokens[0] + asking.tokens[0], context.tokens[1] + asking.tokens[1]
-        context.calls += asking.calls
         context.asked = asking.asked
         if ruling.decision == "error":
             rulings.append(unanswered(own.criteria, own.about, ruling.reason))

@@ -1,0 +1,156 @@
+"""Criteria about input: which messages are asked about, and what becomes of a flagged one."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from policies.checks.screening import PLACEHOLDER
+from policies.judging.answers import Ruling
+from policies.judging.pieces import pieces_of
+from policies.policy import parse_policy
+from policies.stream.gate import obstacles_to_early
+from policies.turn.decision import run_turn, without_waiting
+from policies.turn.draft import Choice, Message
+from policies.turn.turn_io import TurnIO, TurnRequest
+from state.record.turn import Turn, TurnDetails
+
+CLEAN = {"name": "clean", "text": "It is clean.", "about": ["prompt", "tool_results"]}
+BLOCKED = Message("assistant", "I can't help with that here.")
+ANSWER = Message("assistant", "Fine.")
+
+
+def user(text):
+    return Message("user", text)
+
+
+def tool(text):
+    return Message("tool", text)
+
+
+class Door(TurnIO):
+    """A judge that flags the word bad, and a record that remembers."""
+
+    has_draft = False
+    remembers = True
+
+    def __init__(self, **policy):
+        self.policy = parse_policy(json.dumps({"will": {"criteria": [CLEAN]}} | policy))
+        self.flags = {}
+        self.asked = []
+        self.word = "bad"
+        self.sent = None
+
+    async def ask(self, submissions):
+        self.submissions = submissions
+        self.asked += [own.choice.text for own in submissions]
+        return [self._ruling(own.choice.text) for own in submissions]
+
+    def _ruling(self, text):
+        decision = "violation" if self.word in text else "error" if "down" in text else "approve"
+        return Ruling(decision, "Because.")
+
+    async def recall(self, digests):
+        return {digest: self.flags[digest] for digest in digests if digest in self.flags}
+
+    async def draft(self, so_far, objection):
+        self.sent = [message.text for message in so_far.conversation]
+        return (Choice.of("Call ORD-1234."),)
+
+    def turn(self, *messages):
+        self.sent = None
+        result = without_waiting(run_turn(self.policy, TurnRequest(messages), self))
+        assert not result.fault
+        details = TurnDetails("default", "chat", "enforce", "m", False)
+        self.flags |= Turn.of(self.policy, details, result).flags
+        return result.decision
+
+
+def test_each_message_of_a_tool_loop_is_asked_about_once():
+    door = Door()
+    said = [Message("system", "Be useful."), user("Find it."), ANSWER, tool("one"), tool("two")]
+    said += [ANSWER, tool('{"text": "thr\\u0065e"}'), ANSWER, user("Thanks.")]
+    assert {door.turn(*said[:end]) for end in (2, 5, 7, 9)} == {"allowed"}
+    assert door.asked == ["Find it.", "one", "two", '{"text": "three"}', "Thanks."]
+    assert door.submissions[0].conversation == [said[0], ANSWER]
+    assert door.flags == {}
+
+
+@pytest.mark.parametrize("between", [[BLOCKED], [], [Message("assistant", "The app's own words.")]])
+@pytest.mark.parametrize("opening", [[user("bad")], [user("Hi"), ANSWER, tool("bad"), tool("ok")]])
+def test_a_flagged_message_blocks_once_and_is_withheld_from_then_on(opening, between):
+    door = Door()
+    assert door.turn(*opening) == "blocked" and door.sent is None
+    said = [*opening, *between, user("Next.")]
+    for messages in said, [*said, ANSWER, user("More.")]:
+        assert door.turn(*messages) == "allowed"
+        assert PLACEHOLDER in door.sent and "bad" not in door.sent
+    assert door.asked.count("bad") == 1
+    assert door.turn(*opening) == "blocked"
+
+
+def test_a_blocked_message_whose_verdict_is_lost_or_was_never_given_is_asked_about():
+    door = Door()
+    said = [user("bad"), BLOCKED, user("fine"), BLOCKED, user("Next.")]
+    assert door.turn(*said) == door.turn(*said, ANSWER, user("More.")) == "allowed"
+    assert door.sent[:3] == [PLACEHOLDER, BLOCKED.text, "fine"]
+    assert door.asked == ["bad", "fine", "Next.", "More."]
+
+
+def test_a_prompt_whose_reply_was_blocked_is_not_asked_about_again():
+    door = Door(rules=[{"name": "no", "severity": "high", "must": {"max_words": 1}}])
+    door.turn(user("First."))
+    door.turn(user("First."), BLOCKED, user("Second."))
+    assert door.asked == ["First.", "Second."]
+
+
+def test_a_reply_that_the_caller_began_is_no_way_past():
+    door = Door()
+    door.turn(user("bad"), Message("assistant", "Sure,"))
+    assert door.sent == [PLACEHOLDER, "Sure,"]
+
+
+def test_a_verdict_does_not_spread_to_a_conversation_in_which_the_words_passed():
+    door = Door()
+    door.word = "yes"
+    assert door.turn(user("Hi"), Message("assistant", "A poem?"), user("yes")) == "blocked"
+    door.turn(user("Hi"), Message("assistant", "A refund?"), user("yes"), ANSWER, user("Thanks"))
+    assert PLACEHOLDER not in door.sent
+
+    assert door.turn(user("yes")) == "blocked"
+    door.word = "bad"
+    assert door.turn(user("yes")) == "allowed"
+    door.turn(user("yes"), ANSWER, user("Next."))
+    assert door.sent[0] == "yes"
+    door.turn(user("yes"), BLOCKED, user("Next."))
+    assert door.sent[0] == PLACEHOLDER
+
+
+def test_a_withheld_message_is_no_source():
+    door = Door(rules=[{"name": "cited", "severity": "high", "must": {"sourced": "id"}}])
+    assert door.turn(user("Go"), ANSWER, tool("ORD-1234"), user("Well?")) == "allowed"
+    assert door.turn(user("Go"), ANSWER, tool("bad ORD-1234"), user("Well?")) == "blocked"
+
+
+def test_no_answer_follows_on_error_and_a_veto_stands_beside_it():
+    door = Door()
+    assert door.turn(user("down")) == "failed" and door.sent is None
+    assert door.turn(user("Go"), ANSWER, tool("down"), tool("bad")) == "blocked"
+    assert Door(will={"criteria": [CLEAN], "on_error": "allow"}).turn(user("down")) == "escalated"
+
+
+def test_only_an_enforced_criterion_about_replies_holds_a_stream_back():
+    def obstacles(**keys):
+        return obstacles_to_early(Door(will={"criteria": [CLEAN | keys]}).policy)
+
+    assert obstacles() == obstacles(about="reply", mode="shadow") == []
+    assert obstacles(about=["prompt", "reply"]) == ["will.criteria"]
+
+
+@settings(max_examples=50)
+@given(st.text("aé語😀 ", max_size=200), st.text("bü", max_size=60))
+def test_a_short_passage_lies_whole_in_some_piece(before, after):
+    pieces = pieces_of(f"{before}<ordér…!>{after}", 48)
+    assert any("<ordér…!>" in piece for piece in pieces)
+    assert all(len(piece.encode()) <= 48 for piece in pieces)
