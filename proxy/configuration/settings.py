@@ -242,7 +242,7 @@ class Resolver:
                 raise self._fault((*place, "conscience"), why)
         beta = self._default_beta() if spec.beta is None else spec.beta
         keeps_text = self._spec.retention.text > 0
-        classifiers = self._classifiers(policy)
+        classifiers = self.classifiers_for(policy)
         agent = Agent(name, spec, policy, routes, will, conscience, beta, keeps_text, classifiers)
         if spec.candidate:
             return replace(agent, candidate=self._candidate(agent, spec.candidate))
@@ -267,7 +267,7 @@ class Resolver:
         digest = hashlib.sha256(compared.encode()).hexdigest()[:16]
         return Candidate(digest, route, spec.share, system)
 
-    def _classifiers(self, policy: Policy) -> dict[str, ClassifierSpec]:
+    def classifiers_for(self, policy: Policy) -> dict[str, ClassifierSpec]:
         """Those that a policy names. A fault is placed in the policy."""
         known, used = self._spec.classifiers, {}
         for index, criterion in enumerate(policy.will.criteria):
