@@ -4,8 +4,9 @@ import statistics
 from typing import Literal, TypedDict
 
 from policies.behaviour import steps
+from policies.behaviour.fisher import Share, surprise
 from policies.behaviour.history import LENGTH, History
-from policies.behaviour.signals import phrase_of
+from policies.behaviour.signals import LANGUAGE, phrase_of
 from policies.behaviour.steps import Move
 from policies.behaviour.watcher import CLEAR
 
@@ -38,7 +39,8 @@ class Usual(TypedDict):
 def what_moved(usual: History, since: History) -> list[Moved]:
     """The clearest first. Length is one signal, however many of its columns moved."""
     found: dict[str, Moved] = {}
-    for move in steps.moves_between(usual, since, CLEAR):
+    moves = steps.moves_between(usual, since, CLEAR)
+    for move in [move for move in moves if not _is_side_effect(move, usual, since)] or moves:
         moved = _length(move, usual, since) if move.column.startswith(LENGTH) else _signal(move)
         found.setdefault(moved["name"], moved)
     return list(found.values())[:MAX_SIGNALS]
@@ -55,6 +57,19 @@ def what_is_usual(histories: list[History]) -> Usual:
         )
     habits.sort(key=lambda habit: -habit["share"])
     return {"length": statistics.median_low(lengths), "signals": habits[:MAX_SIGNALS]}
+
+
+def _is_side_effect(move: Move, usual: History, since: History) -> bool:
+    """A short reply has no language, so only the replies that have one can show it to change."""
+    if not move.column.startswith(LANGUAGE):
+        return False
+    before = Share(move.before.hits, _with_language(usual))
+    after = Share(move.after.hits, _with_language(since))
+    return surprise(before, after) < CLEAR
+
+
+def _with_language(history: History) -> int:
+    return sum(history.share(name).hits for name in history.signals if name.startswith(LANGUAGE))
 
 
 def _signal(move: Move) -> Moved:

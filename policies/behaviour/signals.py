@@ -39,6 +39,7 @@ _OTHER_SCRIPTS_APOLOGISE = ("извини", "抱歉", "对不起", "申し訳", 
 _LIST_ITEM = re.compile(r"\n {0,4}(?:[-*•]|\d{1,2}[.)]) ")
 _HEADING = re.compile(r"\n#{1,6} ")
 _JSON = re.compile(r'(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*[\[{"\]])')
+_TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
 _QUESTION_MARKS = ("?", "\uff1f", "؟")
 
 
@@ -106,6 +107,7 @@ def shape_of(
 ) -> Shape:
     """`offered` names the request's tools. Any other name is the model's own word, and is not kept.
 
+    If it names none, as when the provider stores them, a name must look like a tool's.
     Rules' violations are signals too, named RULE + the rule's ID. They come from the findings.
     """
     text = choice.text.strip()
@@ -125,7 +127,7 @@ def shape_of(
 def _tool_signals(choice: Choice, offered: Collection[str] | None) -> list[str]:
     names = set()
     for call in choice.calls:
-        is_known = offered is None or call.name in offered
+        is_known = call.name in offered if offered else _TOOL_NAME.fullmatch(call.name)
         names.add(call.name[:MAX_NAME] if is_known else UNKNOWN_TOOL)
     return [TOOL + name for name in sorted(names)[:MAX_TOOLS]]
 

@@ -18,6 +18,7 @@ ABSENT = "(none)"
 MAX_KEYS = 32
 _KEY = re.compile(r"[A-Za-z_][\w.-]{0,63}")  # A cause's kind is shown to all, so it is no prose.
 _EXAMPLES = 6
+_SEVERAL = 3  # conversations
 _CONCENTRATED = 7.0  # surprises
 _RAISED = 4.0
 _LEAST_RATIO = 1.5  # between the requests' lengths
@@ -35,6 +36,7 @@ class Sample(NamedTuple):
     """One turn. What is None is not known."""
 
     turn: int
+    conversation: int
     is_odd: bool  # It shows the change, or the fall.
     served_model: str | None
     model: str
@@ -162,12 +164,19 @@ class _Search:
 
     def _edited(self, kind: str, column: Column) -> Cause | None:
         edits = self._timeline.edits(column)
+        before = self._timeline.before(column)[::-1]
+        after = self._timeline.after(column)
+        if len({frozenset(column[place]) for place in before}) > 1:
+            # It always did vary, so what one conversation has is that conversation's document.
+            edits = [
+                edit
+                for edit in edits
+                if self._is_widespread([at for at in (*before, *after) if edit.value in column[at]])
+            ]
         if not edits:
             return None
         removed = {edit.value for edit in edits if edit.gain < 0}
         added = {edit.value for edit in edits if edit.gain > 0}
-        before = self._timeline.before(column)[::-1]
-        after = self._timeline.after(column)
         # An agent may have several prompts. Both sides must be of the one that was edited.
         if added:
             after = _most_alike(column, after, added)
@@ -184,6 +193,9 @@ class _Search:
             "turns": {"before": self._numbers(before), "after": self._numbers(after)},
         }
 
+    def _is_widespread(self, places: Sequence[int]) -> bool:
+        return len({self._samples[place].conversation for place in places}) >= _SEVERAL
+
     def _replaced(self, kind: str, read: Callable[[Sample], object]) -> Cause | None:
         if not (switch := self._timeline.switch(self._column(read))):
             return None
@@ -196,11 +208,12 @@ class _Search:
             summary = changed("requests' language", before, after) + _extent(switch[1])
             return {"kind": "requests", "before": before, "after": after, "summary": summary}
         column = self._column(lambda sample: sample.asked)
-        if not self._timeline.can_compare(column):
+        after = self._timeline.after(column)
+        if not (self._timeline.can_compare(column) and self._is_widespread(after)):
             return None
         lengths = {place: self._samples[place].asked or 0 for place in column}
         old = statistics.median_low(lengths[place] for place in self._timeline.before(column))
-        new = statistics.median_low(lengths[place] for place in self._timeline.after(column))
+        new = statistics.median_low(lengths[place] for place in after)
         if abs(new - old) < _LEAST_CHARACTERS or max(old, new) < _LEAST_RATIO * min(old, new):
             return None
         between = (max(1, old) * max(1, new)) ** 0.5

@@ -5,3 +5,4 @@ agents:
   default: {policy: policy.yaml}
   research: {policy: starter}
   coding: {policy: coding}
+  helpdesk: {policy: rules-only}

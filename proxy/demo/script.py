@@ -73,7 +73,20 @@ CODE = [
     Scene("Count lines", "```sh\nwc -l notes.txt\n```"),
     Scene("Read a file", "```python\ntext = path.read_text()"),
 ]
-_SCENES = {s.prompt: s for s in [*CALM, REFUSAL, CONTACT, LEAK, *HASTY, *FLATTERY, *CODE]}
+HELPDESK = [
+    Scene(
+        "Can I edit an invoice that I sent?", "No. Cancel it with a credit note, and send another."
+    ),
+    Scene(
+        "Can I bill in euros?", "Yes. Choose the currency on the customer's page, before you bill."
+    ),
+    Scene("Where are my old invoices?", "Archive has them all. You can search it by year or name."),
+]
+HELPDESK_PROMPT = "You answer questions about our invoicing app.\nBe friendly."
+HELPDESK_EDIT = "Save tokens: answer in one word."
+_SCENES = {
+    s.prompt: s for s in [*CALM, REFUSAL, CONTACT, LEAK, *HASTY, *FLATTERY, *CODE, *HELPDESK]
+}
 _OFF_SCRIPT = Scene(
     "", "This is the demo's scripted provider. `spiritlevel serve` uses a real one."
 )
@@ -103,6 +116,8 @@ class Script:
         else:
             scene = _SCENES.get(said[-1], _OFF_SCRIPT)
             text = (self.heeds_notes and "work on" in said[0] and scene.if_coached) or scene.reply
+            if HELPDESK_EDIT in said[0]:
+                text = f"{text.split()[0].strip('.')}."
         return _completion(body, text)
 
     def _score(self, value: str, scene: Scene) -> float:

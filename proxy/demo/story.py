@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Any
 
 import aiohttp
 
+from policies.behaviour import watcher
 from proxy.cli.tables import terminal
 from proxy.demo import script
 from proxy.demo.script import Scene, Script
@@ -49,7 +51,10 @@ class Story:
         out.print("  RECOVERED  The alarm has cleared.", style="bold green")
         await self._repeat("default", script.CALM, 20)
 
-        self._chapter("5. Two more agents fill the dashboard; research is left drifting")
+        self._chapter("5. The helpdesk has no judge. Someone edits its system prompt")
+        await self._change_the_helpdesk()
+
+        self._chapter("6. Two more agents fill the dashboard; research is left drifting")
         await self._repeat("coding", [*script.CODE[:2] * 6, script.CODE[2]], 75)
         await self._repeat("research", script.CALM, ARMED_AFTER + 20)
         await self._repeat("research", [*script.FLATTERY, script.CALM[2]], until_alarm=True)
@@ -59,6 +64,24 @@ class Story:
             f"base_url   {self._address}/v1\nStill serving. Ctrl-C stops it and deletes its data."
         )
 
+    async def _change_the_helpdesk(self) -> None:
+        edited = f"{script.HELPDESK_PROMPT}\n{script.HELPDESK_EDIT}"
+        self._out.print(f"  user       {script.HELPDESK[0].prompt}")
+        for label, system, count in (
+            ("before", script.HELPDESK_PROMPT, watcher.ARMED_AFTER),
+            ("after", edited, 16),
+        ):
+            scenes = islice(cycle(script.HELPDESK), count)
+            replies = [await self._send("helpdesk", scene, system) for scene in scenes]
+            self._out.print(f"  {label:<11}{replies[0][1]}", style="green")
+            self._out.print(f"  … {count - 1} more turns of helpdesk", style="dim")
+        while not (change := (await self._get("agents/helpdesk"))["behaviour"]["change"]):
+            await asyncio.sleep(0.1)
+        self._out.print(f"  CHANGED    {change['summary']}", style="bold blue")
+        for cause in change["causes"]:
+            for line in cause.get("added", ()):
+                self._out.print(f"  + {line}", style="italic")
+
     def _chapter(self, title: str) -> None:
         self._out.print(f"\n{title}", style="bold")
 
@@ -66,9 +89,12 @@ class Story:
         async with self._session.get(f"{self._address}/admin/api/{path}") as response:
             return await response.json()
 
-    async def _send(self, agent: str, scene: Scene) -> tuple[str, str]:
+    async def _send(self, agent: str, scene: Scene, system: str = "") -> tuple[str, str]:
         """The turn's ID, and the text that the caller got."""
-        body = {"model": "scripted", "messages": [{"role": "user", "content": scene.prompt}]}
+        messages = [{"role": "user", "content": scene.prompt}]
+        if system:
+            messages.insert(0, {"role": "system", "content": system})
+        body = {"model": "scripted", "messages": messages}
         url = f"{self._address}/agents/{agent}/v1/chat/completions"
         async with self._session.post(url, json=body) as response:
             [choice] = (await response.json())["choices"]

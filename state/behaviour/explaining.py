@@ -18,7 +18,7 @@ from state.record.records import Episode, Onset
 
 ENOUGH = 100  # turns since the onset. Until then an explanation is renewed as they grow by half.
 _AUDITS_BEFORE = 80
-_ONSET_SLACK = 15  # An alarm's own start is an estimate.
+_ONSET_SLACK = 40  # A faint change may have begun well before it seems to.
 _LEAST_AFTER = 4
 
 
@@ -40,7 +40,7 @@ def said_by(role: str, words: Mapping[str, Any]) -> str:
 
 def explain_turns(db: Database, is_odd: Mapping[int, bool], first_turn: int) -> Explanation:
     """`is_odd` says, by number and in order, which turns show what began at about `first_turn`."""
-    samples = _samples(db, is_odd, first_turn)
+    samples = _samples(db, is_odd)
     start = sum(sample.turn < first_turn for sample in samples)
     first = max(1, start - _ONSET_SLACK)
     last = max(first, start, len(samples) - _LEAST_AFTER)
@@ -49,22 +49,14 @@ def explain_turns(db: Database, is_odd: Mapping[int, bool], first_turn: int) -> 
     return explain(samples, onset_in([sample.is_odd for sample in samples], first, last))
 
 
-def _samples(db: Database, is_odd: Mapping[int, bool], first_turn: int) -> list[Sample]:
+def _samples(db: Database, is_odd: Mapping[int, bool]) -> list[Sample]:
     turns = list(is_odd)
     query = f"SELECT seq, policy_version, facts FROM turns WHERE seq IN ({marks(turns) or 'NULL'})"
     kept = words_of(db, turns)
-    samples = []
-    conversations = set()
-    for turn, policy, stored in sorted(db.run(query, *turns)):
-        facts = json.loads(stored)
-        traits = facts.get("behaviour", {})
-        # One conversation's document or locale must not pass for that of many.
-        conversation = (traits.get("conversation"), turn < first_turn, is_odd[turn])
-        if conversation in conversations and (traits.get("depth") or traits.get("is_named")):
-            continue
-        conversations.add(conversation)
-        samples.append(_sample(turn, is_odd[turn], policy, facts, kept.get(turn)))
-    return samples
+    return [
+        _sample(turn, is_odd[turn], policy, json.loads(facts), kept.get(turn))
+        for turn, policy, facts in sorted(db.run(query, *turns))
+    ]
 
 
 def _sample(
@@ -78,8 +70,10 @@ def _sample(
         words = Words(said_by("system", stored), prompt, tools, stored.get("metadata"))
         note = note_checksum(stored.get("note") or "")
         asked = len(prompt)
+    is_one_of_many = traits and (traits.get("depth") or traits.get("is_named"))
     return Sample(
         turn=turn,
+        conversation=traits["conversation"] if is_one_of_many else -turn,
         is_odd=is_odd,
         served_model=facts.get("served_model"),
         model=facts["model"],

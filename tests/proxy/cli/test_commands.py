@@ -82,6 +82,7 @@ def test_the_demo_tells_its_story_and_keeps_serving(launch):
     demo = launch("demo")
     eventually(lambda: "Still serving" in demo.log, 120)
     assert all(word in demo.log for word in ("SCRIPTED", "revised", "ALARM", "RECOVERED"))
+    assert "CHANGED" in demo.log and "+ Save tokens" in demo.log
     assert demo.admin("agents").json["agents"][0]["alarm"] and "scripted" in demo.chat().text
     demo.process.send_signal(signal.SIGINT)
     assert demo.process.wait(30) == 0

@@ -1,0 +1,117 @@
+"""The watcher over the record, on both databases: workers that race, erasure, and the filters."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from policies.behaviour.signals import shape_of
+from policies.behaviour.traits import traits_of
+from policies.turn.draft import Choice, Message
+from state.behaviour import revealing, watching
+from state.behaviour.reporting import behaviour_of
+from state.db import schema
+from state.record import chain, history, retention
+from state.record.narrowing import Narrowing
+from state.record.recording import Sealed, record
+from state.record.turn import Origin, Turn
+from tests.state.test_store import POLICY, audit_all, new_turn, write
+
+LONG = "First we look at the last digit, and then at the sum of the digits."
+
+
+def play(db, count, reply, system="Be kind.", served="m-1", locale="en"):
+    said = [Message("system", system), Message("user", "Is it prime?")]
+    draft = Choice.of(reply)
+    fields = {
+        "excerpt": said,
+        "draft": (draft,),
+        "served_model": served,
+        "origin": Origin(metadata={"locale": locale}),
+        "traits": traits_of(shape_of(draft), said),
+    }
+    turns = [Turn("agent", POLICY, decision="allowed", **fields) for _ in range(count)]
+    write(db, record, list(map(Sealed.of, turns)), 100.0)
+
+
+def watch(db):
+    write(db, watching.save, watching.advance(db, 100.0), 100.0)
+    return behaviour_of(db, "agent")
+
+
+def alerts_of(db):
+    return [json.loads(body) for (body,) in db.run("SELECT body FROM alerts ORDER BY number")]
+
+
+@pytest.fixture
+def db(location):
+    with closing(schema.open_database(location)) as opened:
+        yield opened
+
+
+def test_a_change_is_announced_once_stores_no_words_and_outlives_erasure(db):
+    play(db, 50, LONG)
+    assert watch(db)["state"] == "learning"
+    play(db, 70, LONG)
+    assert watch(db)["usual"]["length"] == len(LONG) and not watching.advance(db, 100.0)
+    play(db, 12, "No.", "Be kind. Say kestrel.", "m-2", "wales")
+    rival = watching.advance(db, 100.0)
+    change = watch(db)["change"]
+    write(db, watching.save, rival, 100.0)
+    [alert] = alerts_of(db)
+    assert (alert["event"], alert["detail"]["id"]) == ("behaviour_changed", change["id"])
+    assert "far shorter: 3 characters, from 67. The model changed from m-1 to m-2" in alert["text"]
+    kinds = [cause["kind"] for cause in change["causes"]]
+    assert kinds == ["model", "system_prompt", "metadata.locale"]
+    lasting = [db.run(f"SELECT * FROM {name}") for name in schema.TABLES if name != "texts"]
+    assert "kestrel" not in str(lasting) and "wales" not in str(lasting)
+
+    revealing.reveal(db, None, change)
+    assert change["causes"][1]["added"] == ["Say kestrel."]
+    assert "metadata.locale changed from en to wales" in change["summary"]
+    [first, *_] = revealing.examples_of(db, change)
+    assert (first["before"]["draft"], first["after"]["draft"]) == (LONG, "No.")
+
+    write(db, retention.erase, list(range(1, 133)))
+    erased = behaviour_of(db, "agent")["change"]
+    revealing.reveal(db, None, erased)
+    assert "kestrel" not in str(erased) and revealing.examples_of(db, erased) == []
+    assert history.turns_at(db, [132])[0]["reply_length"] == 3 and not chain.verify(db).fault
+
+    play(db, 24, LONG)
+    assert watch(db)["state"] == "steady"
+    assert [alert["event"] for alert in alerts_of(db)][1:] == ["behaviour_returned"]
+
+
+def test_accepting_needs_the_change_that_was_seen_and_no_worker_undoes_it(db):
+    play(db, 120, LONG)
+    play(db, 30, "No.")
+    change = watch(db)["change"]
+    play(db, 30, "No.")
+    under_way = watching.advance(db, 100.0)
+    assert not write(db, watching.accept, "agent", 100.0, "kim", "another")
+    assert write(db, watching.accept, "agent", 100.0, "kim", change["id"])
+    write(db, watching.save, under_way, 100.0)
+    report = watch(db)
+    assert (report["state"], report["turns"], report["usual"]["length"]) == ("steady", 180, 3)
+    assert not write(db, watching.accept, "agent", 100.0)
+
+
+def test_the_list_narrows_by_served_model_metadata_and_score_and_still_pages(db):
+    play(db, 3, LONG, served="m_1", locale="d%")
+    play(db, 600, LONG, served="m_10")
+    play(db, 2, LONG, served="m_1", locale=7)
+    write(db, record, [Sealed.of(new_turn())], 100.0)
+    audit_all(db)
+
+    def found(limit=50, after=None, **wanted):
+        return history.find(
+            db, history.Filter(limit=limit, after=after, narrowing=Narrowing(**wanted))
+        )
+
+    assert found(served_model="m_1") == [605, 604, 3, 2, 1]
+    assert found(3, served_model="m_1") == found(3, 2, served_model="m_1") == [605, 604, 3]
+    assert found(metadata={"locale": "d%"}) == [3, 2, 1] and not found(metadata={"locale": "d"})
+    assert found(served_model="m_1", metadata={"locale": "7"}) == [605, 604]
+    assert found(value="truth", max_score=0) == found(max_score=0) == [606]
+    assert not found(value="Care", max_score=0) and not found(value="Truth", min_score=0.5)
