@@ -27,6 +27,10 @@ def test_tool_steps_empty_refusals_and_long_conversations(serve, provider):
     proxy.settled()
     turn = proxy.turn(long)
     assert 50_000 < turn["will"]["omitted_chars"] == turn["attempts"][0]["will"]["omitted_chars"]
+    page = proxy.request("GET", f"/admin/turns/{long.turn}").body.decode()
+    assert f"not shown {turn['will']['omitted_chars']:,} characters" in page
+    for path in (f"turns/{step.turn}", "agents/default", "review"):
+        assert proxy.request("GET", f"/admin/{path}").status == 200
     assert all(b"41-month" in provider.seen[role][-1].raw for role in ("will", "direct"))
 
     provider.seen.clear()
