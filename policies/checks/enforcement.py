@@ -167,9 +167,14 @@ def _apply(rules: Sequence[Rule], choice: Choice, context: Context) -> Verdict:
     fixed = Choice(tuple(passages), choice.calls) if revisions else choice
     if fired:
         first = [f._replace(is_fixed=f.rule in fired) for f in first]
-    blocking = {finding.rule for finding in second if finding.severity == "high"}
-    message = next((r.message for r in rules if r.message and r.name in blocking), "")
-    return Verdict(merged(first), merged(second), fixed, revisions, message=message)
+    return Verdict(merged(first), merged(second), fixed, revisions, message=_message(rules, second))
+
+
+def _message(rules: Sequence[Rule], standing: Sequence[Finding]) -> str:
+    """A rule with `approval` speaks only if no other blocks, since only then is a person asked."""
+    blocking = [finding for finding in standing if finding.severity == "high"]
+    names = {f.rule for f in blocking if not f.approval} or {f.rule for f in blocking}
+    return next((rule.message for rule in rules if rule.message and rule.name in names), "")
 
 
 def is_clean(policy: Policy, passage: Passage, context: Context) -> bool:

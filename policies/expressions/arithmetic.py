@@ -13,6 +13,7 @@ from typing import Any
 
 from cel_expr_python import cel
 
+from policies.expressions.budget import concatenate
 from policies.expressions.tree import Node
 
 _Type = cel.Type
@@ -20,10 +21,9 @@ _NUMBERS = list(product([_Type.INT, _Type.DOUBLE, _Type.UINT], repeat=2))
 _TIME = _Type.TIMESTAMP
 _SPAN = _Type.DURATION
 _SHIFTS = [(_TIME, _SPAN, _TIME), (_SPAN, _SPAN, _SPAN)]
-_JOINS = [(kind, kind, kind) for kind in (_Type.STRING, _Type.BYTES, _Type.LIST)]
-# By sign: its operation, and besides numbers the two types that it takes and the one that it gives.
+# By sign: its operation, and for times the two types that it takes and the one that it gives.
 _OPERATORS = {
-    "+": (operator.add, [*_SHIFTS, (_SPAN, _TIME, _TIME), *_JOINS]),
+    "+": (operator.add, [*_SHIFTS, (_SPAN, _TIME, _TIME)]),
     "-": (operator.sub, [*_SHIFTS, (_TIME, _TIME, _SPAN)]),
     "*": (operator.mul, []),
     "/": (operator.truediv, []),
@@ -63,6 +63,11 @@ def declarations() -> list[cel.FunctionDecl]:
             cel.Overload(f"{sign} {kinds}", result, kinds, impl=operation)
             for *kinds, result in others
         ]
+        if sign == "+":
+            overloads += [
+                cel.Overload(f"+ {kind}", kind, [kind, kind], impl=concatenate)
+                for kind in (_Type.STRING, _Type.BYTES, _Type.LIST)
+            ]
         declared.append(cel.FunctionDecl(sign, overloads))
     return declared
 

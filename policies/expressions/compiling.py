@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_optional, ext_strings
 
-from policies.expressions import arithmetic, loops
+from policies.expressions import arithmetic, budget, loops
 from policies.expressions.tree import Node
 from policies.expressions.variables import CALL_KEYS, TYPES
 from policies.loading.documents import suggestion
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMPLAINT = re.compile(r"<input>:(?P<line>-?\d+):(?P<column>-?\d+): (?P<what>.*)")
+_STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _UNDECLARED = re.compile(r"undeclared reference to '(\w+)")
 # Functions that read a string as something else, and how to try that string out.
 _TRIALS = {
@@ -43,7 +44,8 @@ def _environment() -> cel.Env:
         ext_optional.ExtOptional(),
         ext_strings.ExtStrings(),
     ]
-    return cel.NewEnv(variables=TYPES, extensions=extensions, functions=arithmetic.declarations())
+    functions = arithmetic.declarations() + budget.declarations()
+    return cel.NewEnv(variables=TYPES, extensions=extensions, functions=functions)
 
 
 def compile_expression(source: str) -> Program:
@@ -55,6 +57,7 @@ def compile_expression(source: str) -> Program:
     names = {ident.strings["name"] for ident in tree.all("Ident")}
     arithmetic.use_in(tree)
     loops.use_in(tree, _parse)
+    budget.use_in(tree, _parse)
     return Program(_environment().deserialize(tree.to_bytes()), frozenset(names & TYPES.keys()))
 
 
@@ -64,7 +67,7 @@ def _parse(source: str) -> Node:
     except RuntimeError as error:
         found = _COMPLAINT.search(str(error))
         if not found:
-            raise ValueError(f"not valid CEL: {error}") from None
+            raise ValueError(f"not valid CEL: {_STATUS.sub('', str(error))}") from None
         place = f"line {found['line']}, column {found['column']} of the expression"
         what = found["what"].removeprefix("Syntax error: ")
         raise ValueError(f"not valid CEL at {place}: {what}") from None
@@ -96,7 +99,8 @@ def _check_call_keys(tree: Node) -> None:
     for loop in tree.all("Comprehension"):
         if loop.string("range", "ident", "name") != "earlier":
             continue
-        step, variable = loop.children["step"][0], loop.strings["variable"]
+        step = loop.children["step"][0]
+        variable = loop.strings["variable"]
         if any(inner.strings["variable"] == variable for inner in step.all("Comprehension")):
             continue
         for select in step.all("Select"):

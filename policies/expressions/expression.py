@@ -5,10 +5,12 @@ import re
 from cel_expr_python import cel
 
 from policies.checks.predicates import Check, Context, Outcome
+from policies.expressions import budget
 from policies.expressions.compiling import compile_expression
 from policies.expressions.loops import MAX_STEPS
 from policies.expressions.variables import Unknown, value_of
-from policies.text.folding import Text
+from policies.text.folding import MATCH_SECONDS, Text
+from policies.text.patterns import PatternTimeout
 
 _SHOWN = 300
 _MISSING_KEY = re.compile(r'(?:Key not found in map|no_such_field) : "?(.*?)"?$', re.DOTALL)
@@ -25,6 +27,8 @@ class Expression(Check):
         self._shown = " ".join(shown.split())
 
     def assess(self, text: Text, context: Context) -> Outcome:
+        allowed = budget.Budget(context.timeout)
+        budget.current.set(allowed)
         try:
             data = {name: value_of(name, context, self._wants_results) for name in self.reads}
             value = self._compiled.eval(data=data)
@@ -32,6 +36,13 @@ class Expression(Check):
             return Outcome(None, reason=str(unknown))
         except RuntimeError as error:
             return self._untold(str(error))
+        # A loop that was cut short may still give true or false.
+        if allowed.is_overdrawn:
+            return self._untold(f"it builds over {budget.MAX_CHARS:,} characters of text or lists")
+        if allowed.is_late:
+            if context.timeout < MATCH_SECONDS:  # The caller tries again, with the full time.
+                raise PatternTimeout("an expression")
+            return self._untold(f"its loops take more than {context.timeout:g} s")
         if value.type() == cel.Type.ERROR:
             return self._untold(value.value())
         if value.type() != cel.Type.BOOL:

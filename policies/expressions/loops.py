@@ -6,9 +6,7 @@ is flattened once, at the end. An `optional` keeps an item that is itself a list
 flattened too.
 """
 
-from collections.abc import Callable
-
-from policies.expressions.tree import Node
+from policies.expressions.tree import Node, Parser, written
 
 MAX_STEPS = 10_000  # The library's own limit, for all the loops of one evaluation.
 _PIECE = 32  # Shorter pieces nest deeper, and flattening recurses on the machine's stack.
@@ -20,16 +18,8 @@ _STEP = f"""[
 _RESULT = f"so_far.flatten({MAX_STEPS}).unwrapOpt()"
 
 
-def use_in(tree: Node, parse: Callable[[str], Node]) -> None:
+def use_in(tree: Node, parse: Parser) -> None:
     """For a tree that already has the operators of `arithmetic`."""
-
-    def written(source: str, **parts: Node) -> Node:
-        root = parse(source).children["parsed"][0].children["expr"][0]
-        for node in list(root.all("Expr")):
-            if part := parts.get(node.string("ident", "name") or ""):
-                node.children = part.children
-        return root
-
     for loop in list(tree.all("Comprehension")):
         step = loop.children["step"][0]
         if step.string("call", "function") == "_?_:_":  # as in `filter`
@@ -40,6 +30,6 @@ def use_in(tree: Node, parse: Callable[[str], Node]) -> None:
             continue
         so_far, addition = step.children["call"][0].children["args"]
         [item] = addition.children["list"][0].children["elements"]
-        step.children = written(_STEP, so_far=so_far, item=item).children
-        loop.children["start"] = [written(_START)]
-        loop.children["result"] = [written(_RESULT, so_far=so_far)]
+        step.children = written(parse, _STEP, so_far=so_far, item=item).children
+        loop.children["start"] = [written(parse, _START)]
+        loop.children["result"] = [written(parse, _RESULT, so_far=so_far)]

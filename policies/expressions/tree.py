@@ -5,9 +5,11 @@ descriptors that a protobuf library would need. So the few fields that matter ar
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-_VARINT, _FIXED_64, _SIZED = 0, 1, 2
+_VARINT = 0
+_FIXED_64 = 1
+_SIZED = 2
 # By message: each field's name, its number, and the message in it, or None for a string.
 _FIELDS: dict[str, dict[str, tuple[int, str | None]]] = {
     "Any": {"parsed": (2, "ParsedExpr")},
@@ -85,6 +87,18 @@ class Node:
             number = _FIELDS[self.kind][name][0]
             data += _varint(number << 3 | _SIZED) + _varint(len(payload)) + payload
         return data
+
+
+Parser = Callable[[str], Node]
+
+
+def written(parse: Parser, source: str, **parts: Node) -> Node:
+    """The expression `source`, with `parts` in place of the variables that they name."""
+    root = parse(source).children["parsed"][0].children["expr"][0]
+    for node in list(root.all("Expr")):
+        if part := parts.get(node.string("ident", "name") or ""):
+            node.children = part.children
+    return root
 
 
 def _fields_in(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:

@@ -115,14 +115,17 @@ def test_keys_that_do_not_go_together_are_refused(section, keys, fault):
 
 
 def test_a_person_is_asked_only_when_nothing_else_blocks():
-    rules = rule(SMALL, tool="refund", approval="5m"), rule({"not_contains_regex": "cat"}, name="b")
-    policy = policy_of(*rules, redrafts=1, will={"criteria": "It is kind."})
+    held = rule(SMALL, tool="refund", approval="5m", message="Not approved.")
+    barred = rule({"not_contains_regex": "cat"}, name="b")
+    policy = policy_of(held, barred, redrafts=1, will={"criteria": "It is kind."})
 
     def decided(reply, ruling="approve"):
         return decide(policy, reply, tool_calls=refunds(900), will=lambda *_: Ruling(ruling, ""))
 
     assert decided("Here.").needs_approval and decided("Here.").decision == "blocked"
     assert not decided("A cat.").needs_approval
+    assert decided("Here.").text == "Not approved."
+    assert decided("A cat.").text == policy.blocked_message
     assert not decided("Here.", "violation").needs_approval
     assert not decided("Here.", "error").needs_approval
     assert len(decide(policy, tool_calls=refunds(900), redrafts=["No."]).attempts) == 1

@@ -1,5 +1,6 @@
 """CEL over a call and its conversation."""
 
+import itertools
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from policies.expressions.expression import Expression
 from policies.loading.documents import FileFault
 from policies.policy import parse_policy
 from policies.text.folding import Text
+from policies.text.patterns import PatternTimeout
 from policies.turn.draft import Message, ToolCall
 from tests.samples import policy_of
 
@@ -44,6 +46,8 @@ def answered(call_id, text):
         "[1, 2, 3].map(n, n > 1, {'n': n}).map(m, m.n) == [2, 3] && [null].map(n, n) == [null]",
         "[1].map(n, now)[0] == now && now - now < duration('1s') + duration('1s')",
         "lists.range(9999).map(n, [n]).flatten() == lists.range(9999) && [].map(n, n) == []",
+        "'aba'.replace('a', 'c') + 'aba'.replace('a', '', 1) + 'a'.replace('', '-') == 'cbcba-a-'",
+        "['a', 'b'].join() + ['a', 'b'].join(', ') == 'aba, b' && b'a' + b'b' == b'ab'",
         "args.?absent.orValue(0) == 0 && !has(metadata.tier) && user == null",
         "name.upperAscii().split('F')[0] == 'RE' && cel.bind(n, 2, [2, 1].sortBy(k, k)[1] == n)",
     ],
@@ -68,6 +72,10 @@ def test_it_holds(source):
         ("args.amount < 5", '{"amount": 1, "Amount": 900}', "same key twice"),
         ("args.amount < 5", '{"amount": NaN}', "malformed"),
         ("args.l.all(a, args.l.all(b, true))", {"l": [0] * 200}, "more than 10,000 steps"),
+        ("args.s.replace('a', args.s) != '' || true", {"s": "a" * 100_000}, "builds over"),
+        ("args.s.split('').join(args.s) != ''", {"s": "a" * 10_000}, "builds over"),
+        ("lists.range(9999).all(n, args.s + 'b' != '')", {"s": "a" * 100_000}, "builds over"),
+        ("args.l.join() == ''", {"l": [1]}, "not text"),
         ("now.getHours() < 5", {}, "no time"),
     ],
 )
@@ -76,6 +84,16 @@ def test_what_has_no_answer_says_why_and_negating_it_does_not_help(source, args,
     assert found.holds is None and why in found.reason and "kim@" not in found.reason
     rule = {"name": "r", "severity": "high", "tool": "t", "must": {"not_": {"expression": source}}}
     assert decide(policy_of(rule), tool_calls=[{"name": "t", "arguments": args}]).broken == ["r"]
+
+
+def test_slow_steps_end_a_loop_and_what_it_found_so_far_does_not_count(monkeypatch):
+    source = "args.l.all(n, n < 2)"
+    clock = itertools.count(step=0.4)
+    monkeypatch.setattr("policies.expressions.budget.thread_time", lambda: next(clock))
+    found = outcome(source, {"l": [0, 0, 0, 0, 9]})
+    assert found.holds is None and "more than 1 s" in found.reason
+    with pytest.raises(PatternTimeout):  # so that the proxy tries again, off its event loop
+        outcome(source, {"l": [0, 0]}, timeout=0.02)
 
 
 def test_a_string_is_read_to_its_end():
