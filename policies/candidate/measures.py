@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from policies.behaviour.signals import RULE, Shape
+from policies.behaviour.signals import LANGUAGE, RULE, Shape
 from policies.checks.enforcement import enforced_breaks
 from policies.judging.answers import Score, rule_scores
 from policies.policy import Policy
@@ -15,6 +15,7 @@ FAILURES = "failures"
 LENGTH = "length"
 LATENCY = "latency"
 TOKENS = "tokens"
+_HAS_LANGUAGE = "has_language"  # A short reply has none that can be told.
 
 Measures = dict[str, float]
 FAILED: Mapping[str, float] = {FAILURES: 1}
@@ -33,6 +34,8 @@ def measures_of(
             measures[RULE + finding.rule] = 1
     for signal in shape.signals:
         measures[SIGNAL + signal] = 1
+        if signal.startswith(LANGUAGE):
+            measures[_HAS_LANGUAGE] = 1
     if policy.reply_criteria and _has_verdict(attempt):
         measures[VETOES] = int(attempt.is_vetoed)
     return measures | of_scores(rule_scores(policy.values, enforced_breaks(attempt.findings)))
@@ -56,6 +59,8 @@ def scores_in(measures: Mapping[str, float]) -> dict[str, float]:
 
 def base_of(name: str) -> str:
     """The measure that a draft must have, for `name` to be known of it. Each reply has a length."""
+    if name.startswith(SIGNAL + LANGUAGE):
+        return _HAS_LANGUAGE
     return LENGTH if name.startswith((RULE, SIGNAL)) else name
 
 

@@ -60,6 +60,7 @@ def _is_signed(node: dict[str, Any]) -> bool:
 def copy_of(request: Request, body: dict[str, Any], system: str | None) -> Request:
     """`body` is the request's, as it was for the first draft."""
     copy = type(request)(strict_json.dumps(body), request.model)
+    copy.messages = list(request.messages)  # without the note, which an estimate would count twice
     copy.note = request.note
     copy.reminder = request.reminder
     if system:

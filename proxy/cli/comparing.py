@@ -10,6 +10,7 @@ from policies.loading.documents import FileFault
 from proxy.cli.options import config_option, json_option, record_of, unknown_agent
 from proxy.configuration.settings import Agent, Settings
 from proxy.configuration.source import DEFAULT_FILE, Source
+from state.db.database import StoreError
 
 if TYPE_CHECKING:
     from state.candidate.report import Report
@@ -39,7 +40,7 @@ def compare(config: Path | None, agent: str | None, as_json: bool, at_least: int
     try:
         chosen = _chosen(Source(config).resolver().settings(), agent)
         db = record_of(config)
-    except FileFault as fault:
+    except (FileFault, StoreError) as fault:
         raise _CannotCompare(str(fault)) from None
     assert chosen.candidate
     with db.transaction():

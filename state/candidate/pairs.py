@@ -80,6 +80,7 @@ def add(db: Database, turn_id: str, pair: Pair, counts: Counts, now: float) -> N
         if pair.to_score and not is_erased:
             _put(db, pair, due=now)
         else:
+            add_to(comparison.counts, {UNSCORED: int(bool(pair.to_score))})
             _complete(db, comparison, pair)
 
 

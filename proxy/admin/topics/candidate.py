@@ -53,7 +53,7 @@ async def page(ops: Operations, request: AdminRequest) -> Response:
         "candidate",
         ops,
         request,
-        name=request.name,
+        agent=request.name,
         comparison=found,
         rows=chart_rows(found["differences"]),
         examples=examples,
@@ -71,7 +71,7 @@ async def _read(ops: Operations, request: AdminRequest) -> tuple[Report, list[Tu
         seqs = []
         if request.operator.has_role("reviewer"):
             seqs = pairs.most_different(db, candidate.id, EXAMPLES)
-        turns = [turn for turn in history.turns_at(db, seqs, False) if "candidate" in turn]
+        turns = [turn for turn in history.turns_at(db, seqs, False) if turn["candidate"]]
         return comparison_report(db, candidate.id, candidate.label, agent.policy), turns
 
     return await ops.store.report(read)
