@@ -136,7 +136,7 @@ class Operations:
             "quota": spec.quota.model_dump(exclude_none=True) if spec.quota else None,
             "activity": trends.activity(db, agent.name, since, early),
             "series": [],
-            "candidate": tried and comparison_report(db, tried.id, tried.label, policy),
+            "candidate": comparison_report(db, tried.id, tried.label, policy) if tried else None,
         }
 
     async def shared_problems(self, agents: list[AgentReport]) -> list[problems.Shared]:

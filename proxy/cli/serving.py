@@ -82,6 +82,8 @@ def _banner(settings: Settings, address: str) -> str:
             f"  base_url  {address}{path}",
             f"  cost      {cost_of(agent)}",
         ]
+        if tried := agent.candidate:
+            lines.append(f"  candidate {tried.label}; it gets {100 * tried.share:g}% of requests")
     return "\n".join(lines)
 
 

@@ -136,6 +136,7 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
         "audit_error": audit_error,
         "review": reviews[-1] if reviews else None,
         "reviews": reviews,
+        "candidate": None,
     }
     return turn, exchange
 

@@ -224,7 +224,7 @@ class TurnRecord(DraftRecord):
     audit_error: str | None  # in the words of the judge's provider
     review: ReviewRecord | None
     reviews: list[ReviewRecord]
-    candidate: NotRequired[CandidateRecord]
+    candidate: CandidateRecord | None
 
 
 Change = TypedDict("Change", {"kind": str, "from": str | None, "to": str, "audit": int})
