@@ -21,8 +21,9 @@ def note_reload(change: str, settings: Settings, faults: Mapping[str, str], db: 
         incidents.turn_to(db, name, "reload", name in faults, event, detail, now)
     for name, agent in settings.agents.items():
         watched = watched_kinds(agent)
-        if queue.awaits_judge(db, name):  # Its calls go on, and would open the incident again.
-            watched.add("conscience")
+        failing = incidents.failing_judges(incidents.of_agent(db, name))
+        if "conscience" in failing and "conscience" not in watched:
+            queue.give_up_on_agent(db, name, "the failing Conscience was taken out of use")
         incidents.withdraw(db, name, watched, now)
         audits.drop_removed_values(db, name, agent.policy.values, now)
 

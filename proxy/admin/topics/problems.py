@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from policies.checks.enforcement import DECISIONS
 from proxy.background.reloads import watched_kinds
@@ -44,7 +44,7 @@ def problems_of(
     if alarm := standing["alarm"]:
         found.append(_problem("alarm", "Alarm", alarm["summary"], None) | {"since": alarm["since"]})
     if standing["failed_in_a_row"] >= max(1, min(_FAILING_AFTER, standing["turns"])):
-        found.append(_failing(db, agent.name))
+        found.extend(_failing(db, agent.name, "will" in watched))
     for judge in standing["failing_judges"]:
         if judge in watched:
             found.append(_judge_failing(judge, opened.get(judge, Incident())))
@@ -90,7 +90,10 @@ def _problem(
     }
 
 
-def _failing(db: Database, agent: str) -> Problem:
+def _failing(db: Database, agent: str, has_will: bool) -> Iterator[Problem]:
+    latest = _latest_failure(db, agent)
+    if latest.get("will") == "error" and not has_will:  # What failed them has been removed.
+        return
     newest = "SELECT max(seq) FROM turns WHERE agent = ? AND decision = ?"
     last_served = max(db.value(newest, agent, d) or 0 for d in DECISIONS if d != "failed")
     since = db.value(
@@ -99,15 +102,15 @@ def _failing(db: Database, agent: str) -> Problem:
         agent,
         last_served,
     )
-    return _problem("failing", "Requests failing", _latest_error(db, agent), since, "failed")
+    yield _problem("failing", "Requests failing", latest.get("error") or "", since, "failed")
 
 
-def _latest_error(db: Database, agent: str) -> str:
+def _latest_failure(db: Database, agent: str) -> dict[str, Any]:
     facts = db.value(
         "SELECT facts FROM turns WHERE agent = ? AND decision = 'failed' ORDER BY seq DESC LIMIT 1",
         agent,
     )
-    return json.loads(facts or "{}").get("error") or ""
+    return dict(json.loads(facts or "{}"))
 
 
 def _judge_failing(judge: str, incident: Incident) -> Problem:
@@ -122,7 +125,7 @@ def _share_high(db: Database, agent: Agent, decision: str, incident: Incident) -
     cause = f"{decision.title()}: {len(seqs)} of the last {len(recent)} turns."
     cause += f" The limit is {100 * limit:g}%."
     if decision == "failed":
-        cause += f" {_latest_error(db, agent.name)}"
+        cause += f" {_latest_failure(db, agent.name).get('error') or ''}"
     elif seqs:
         commonest = db.value(
             f"SELECT rule FROM violations WHERE seq IN ({marks(seqs)}) "

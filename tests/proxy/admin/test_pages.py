@@ -65,7 +65,7 @@ def test_an_alarm_leads_to_its_turns_and_is_acknowledged_only_as_seen(serve, pro
     expect(tab.locator("#alarm p", has_text="Care fell")).to_contain_text(
         "The model changed from m to new"
     )
-    expect(tab.locator("#alarm p", has_text="Tact fell")).to_contain_text("Neither")
+    expect(tab.locator("#alarm p", has_text="Tact fell")).to_contain_text("No cause was found")
     tab.get_by_role("button", name="Acknowledge").click()
     expect(tab.get_by_role("status")).to_contain_text("Tact went from 1.00 to −1.00")
     heights = [
@@ -90,7 +90,7 @@ def test_terrible_turns_are_not_lost_among_mild_ones_and_every_alarm_is_marked(
     run(proxy, provider, "rude rash", 12), run(proxy, provider, "rude", 130)
     page.goto(f"{proxy.url}/admin/agents/default?range=all")
     expect(page.locator("#weakest .clip.muted", has_text="rude rash")).to_have_count(12)
-    expect(page.locator("figure").first.locator(".mark.alarm")).to_have_count(15)
+    expect(page.locator("figure.card").first.locator(".mark.alarm")).to_have_count(15)
 
 
 def test_a_silent_or_failing_agent_is_not_steady(serve, provider, tab, tmp_path):
@@ -104,7 +104,9 @@ def test_a_silent_or_failing_agent_is_not_steady(serve, provider, tab, tmp_path)
     run(proxy, provider, "Fine.", 1), run(proxy, provider, Raw({}, 500), 3)
     tab.goto(f"{proxy.url}/admin/agents/default")
     expect(tab.get_by_text("Requests failing")).to_be_visible()
-    expect(tab.locator("figure").first).to_contain_text(time.strftime("%d %b %Y", time.gmtime()))
+    expect(tab.locator("figure.card").first).to_contain_text(
+        time.strftime("%d %b %Y", time.gmtime())
+    )
 
 
 def test_a_count_and_its_list_agree(serve, tab, tmp_path):

@@ -54,6 +54,15 @@ def test_each_problem_shows_until_what_caused_it_is_removed(serve, provider, tmp
     endings = {"alarm_withdrawn", "judge_recovered", "share_recovered"}
     eventually(lambda: endings <= {seen.body["event"] for seen in provider.seen["hook"]})
     assert not any(b"PROVIDER" in seen.raw for seen in provider.seen["hook"])
+    agent = proxy.settled()
+    assert agent["audits_skipped"] >= 6 and not (agent["failing_judges"] or agent["high_shares"])
+
+    (tmp_path / "policy.yaml").write_text(json.dumps(WILL))
+    eventually(lambda: proxy.chat().decision == "failed" and len(titles(proxy)) == 2)
+    proxy.stop()
+    (tmp_path / "policy.yaml").write_text("rules: []")
+    assert titles(proxy.start()) == []
+    eventually(lambda: not proxy.admin("agents/default").json["failing_judges"])
 
 
 def test_low_scores_and_the_notices_about_an_alarm_are_true(serve, provider):
