@@ -230,5 +230,6 @@ def backlogs(db: Database, now: float) -> dict[str, tuple[int, float]]:
     return {name: backlog(db, name, tallies.counts_of(db, name), now) for name in names}
 
 
-def awaits_judge(db: Database, agent: str) -> bool:
-    return bool(db.run("SELECT 1 FROM queue WHERE agent = ? AND result IS NULL LIMIT 1", agent))
+def give_up_on_agent(db: Database, agent: str, reason: str) -> None:
+    skipped = json.dumps({"status": "skipped", "reason": reason})
+    db.run("UPDATE queue SET result = ? WHERE agent = ? AND result IS NULL", skipped, agent)
