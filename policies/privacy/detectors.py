@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from policies.privacy.kinds.credentials import OPENING, credentials
@@ -17,11 +18,13 @@ from policies.privacy.kinds.scanning import Spans, places
 
 _LETTER = r"[^\W_\u3000-\u9fff\uac00-\ud7af]"  # Han and Hangul put no space before an address.
 _MAILBOX_REVERSED = re.compile(rf"(?:{_LETTER}|[._%+'-]){{0,63}}{_LETTER}")
-_DOMAIN = re.compile(rf"@(?!\dx\.)(?:(?:{_LETTER}|-){{1,63}}+\.){{1,8}}[a-zA-Z]{{2,24}}+(?![0-9])")
+_DOMAIN = re.compile(
+    rf"(?:@|%40)(?!\dx\.)(?:(?:{_LETTER}|-){{1,63}}+\.){{1,8}}[a-zA-Z]{{2,24}}+(?![0-9])"
+)
 
 
 def emails(text: str) -> Spans:
-    for at in places("@", text):
+    for at in chain(places("@", text), places("%40", text)):  # The second is a URL's.
         domain = _DOMAIN.match(text, at)
         mailbox = domain and _MAILBOX_REVERSED.match(text[max(0, at - 64) : at][::-1])
         if domain and mailbox and mailbox[0] != "tig":  # git@ is a login.
@@ -39,7 +42,7 @@ _NUMBER = rf"[+(]{{0,2}}\d(?:[ ().-]{{0,3}}\d){{{FEWEST_PHONE_DIGITS - 1}}}"
 # Where two find the same span, the earlier names it.
 DETECTORS = {
     "credential": Detector(credentials, OPENING),
-    "email": Detector(emails, r"[\w.%+'-]{1,64}@"),
+    "email": Detector(emails, r"[\w.%+'-]{1,64}(?:@|%40)"),
     "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", digits=2),
     "card": Detector(cards, r"\d(?:[ .-]?\d){11}", digits=12),
     "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", digits=9),
@@ -66,5 +69,5 @@ def detect(text: str, kinds: Iterable[str]) -> list[tuple[str, int, int]]:
     return [
         (kind, start, end)
         for kind, start, end in found
-        if kind != "email" or text.index("@", start) not in logins
+        if kind != "email" or text.find("@", start, end) not in logins
     ]

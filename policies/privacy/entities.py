@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from policies.checks.fixes import Edit, Replace
 from policies.privacy.detectors import DETECTORS, detect
+from policies.privacy.kinds.credentials import credentials_with_backslashes
 from policies.privacy.memo import Memo, digest_of
 from policies.text.folding import Text, View
 from policies.text.markdown import unescaped
@@ -65,6 +66,10 @@ class Finder:
         for kind, start, end in spans + detect(text, self._built_in):
             if not self.is_kept(value := text[start:end]):
                 yield Entity(*view.written_span(start, end), kind, value)
+        if "credential" in self._built_in and "\\" in view.written:
+            for start, end in credentials_with_backslashes(view.written):
+                if not self.is_kept(value := view.written[start:end]):
+                    yield Entity(start, end, "credential", value)
 
 
 class EntityPattern(Pattern):

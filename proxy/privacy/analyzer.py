@@ -12,6 +12,7 @@ from yarl import URL
 from policies.loading.documents import suggestion
 from policies.loading.language import AnalyzerSpec
 from policies.text import strict_json
+from proxy.configuration.settings import Agent
 from proxy.http.errors import Failure
 from proxy.providers.upstream import Upstream
 
@@ -122,6 +123,17 @@ class Analyzer:
             raise _failed("answered in a form that is not Presidio's") from None
         wanted = {entity.lower() for entity in entities}
         return [place for place in places if place[0] in wanted]
+
+
+async def faults_of_analyzer(agent: Agent, upstream: Upstream) -> list[str]:
+    """For `check --live`: what would fail the agent's first turn."""
+    privacy = agent.policy.privacy
+    try:
+        if privacy and privacy.analyzer:
+            await Analyzer(upstream).entities_by_language(privacy.analyzer)
+    except Failure as failure:
+        return [f"{agent.name}: {failure}"]
+    return []
 
 
 def _names_in(answer: bytes) -> list[str]:

@@ -4,7 +4,7 @@ import re
 
 from policies.privacy.kinds import named_secrets
 from policies.privacy.kinds.private_keys import private_keys
-from policies.privacy.kinds.scanning import Spans, places
+from policies.privacy.kinds.scanning import Spans, matches, places
 from policies.privacy.kinds.vocabulary import lowered
 
 _KEY_PREFIXES = """sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_
@@ -12,8 +12,8 @@ _KEY_PREFIXES = """sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_
 _START = r"(?:(?<![A-Za-z0-9])|(?<=%[23][0-9A-Fa-f]))"
 _NO_VARIABLE = r"(?![$<{\[]|%[s(])"
 _PREFIXED = re.compile(
-    rf"{_START}(?:{'|'.join(_KEY_PREFIXES)})(?![a-z]++(?:[_-][a-z]++\d?){{2,}}+(?![\w-]))"
-    r"(?=[\w-]{0,99}[\dA-Z]|[a-z]{20})[\w-]{20,}+",
+    rf"{_START}(?:{'|'.join(_KEY_PREFIXES)})(?=[\w-]{{0,99}}[\dA-Z]|[a-z]{{20}})"
+    r"(?![a-z]{1,30}+(?:[_-][a-z]{1,30}+\d?){2,9}+(?![\w-]))[\w-]{20,}+",  # and no name in code
     re.ASCII,
 )
 _AWS_KEY = re.compile(rf"{_START}A[KS]IA[A-Z0-9]{{16}}")
@@ -30,6 +30,7 @@ _IN_HEADER = re.compile(
 )
 _ARGUMENT = rf"""["']?{_NO_VARIABLE}([^\s"']{{4,128}})"""
 _IN_MYSQL = re.compile(rf"mysql\w{{0,8}} (?:[^\n|;&]{{0,120}}? )?-p{_ARGUMENT}")
+_IN_SSHPASS = re.compile(f"sshpass -p ?{_ARGUMENT}")
 _IN_CURL = re.compile(
     r"""curl (?:[^\n|;]{0,200}? )?(?:-u|--user) ?["']?[\w.@-]{1,64}:(?!pass(?:word)?\b)"""
     + _ARGUMENT
@@ -44,14 +45,20 @@ _BY_BEGINNING = {
     "bearer ": _IN_HEADER,
     "authorization": _IN_HEADER,
     "mysql": _IN_MYSQL,
+    "sshpass ": _IN_SSHPASS,
     "curl ": _IN_CURL,
 }
 OPENING = "|".join(
     [
         *_KEY_PREFIXES,
-        r"A[KS]IA\w{16}|eyJ|-----BEGIN|://[^\s:/]*:|bearer |authorization\W?[:=]|mysql\w* |curl ",
+        r"A[KS]IA\w{16}|eyJ|-----BEGIN|://[^\s:/]*:|bearer |authorization\W?[:=]",
+        r"mysql\w* |sshpass |curl ",
         named_secrets.OPENING,
     ]
+)
+# A line with a backslash in what is no string of a program's, nor of JSON's
+_LINE_WITH_BACKSLASH = re.compile(
+    r"""^[^"'\\\n]{1,200}+["']?[^\s"'\\]{0,64}+\\[nrt][^\n\\]{0,200}+$""", re.MULTILINE
 )
 
 
@@ -65,3 +72,11 @@ def credentials(text: str) -> Spans:
                 yield found.span(found.lastindex or 0)
     yield from private_keys(text)
     yield from named_secrets.named_secrets(text, lower)
+
+
+def credentials_with_backslashes(written: str) -> Spans:
+    """In a password, a backslash and an n can be two characters, and no line break."""
+    for line in matches(_LINE_WITH_BACKSLASH, written):
+        for start, end in credentials(line[0]):
+            if "\\" in line[0][start:end]:
+                yield line.start() + start, line.start() + end

@@ -33,21 +33,24 @@ _NAMES: dict[str, Sort] = {
 }
 _ASCII_NAMES = [name for name in _NAMES if name.isascii()]
 _ENGLISH_NAME = re.compile(
-    r"pass(?:word|wd|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|identified by|secret|token"
-    r"|credentials?|key"
+    r"pass(?:word|wd|phrase|code)|pwd|(?<![a-z])(?:pass|pw)|secret|token|credentials?|key"
+    r"""|identified by(?= ["'])"""
 )
 _OWNER = re.compile(rf"(?:{_KEY_OWNERS})[_ -]?\Z")
 # Under a name that ends so lies something about the secret, and not the secret.
 _ABOUT = "URL|URI|FILE|PATH|DIR|NAME|TYPE|ID|FIELD|HEADER|ENDPOINT|ENV|VAR|PREFIX|REGEX|RE|PATTERN"
 _NAME_END = re.compile(
-    r"(?i:[_-]?(?:key|base|value|prod|dev|test|live|confirm(?:ation)?|nya|\d{1,2})){0,2}(?![\w-])"
+    r"(?i:[_-]?(?:key|base|value|prod|dev|test|live|confirm(?:ation)?|nya|\d{1,2})){0,2}"
+    r"(?![_-]*+[A-Za-z0-9])"
     rf"|(?<=[A-Z])(?:_(?!(?:{_ABOUT})S?\b)[A-Z0-9]{{1,20}}+){{1,2}}(?==)",
     re.ASCII,
 )
-_ENDING = re.compile(r"[^\W\d_\u2e80-\ua000]{0,4}")  # of a word that is declined
+_ENDING = re.compile(
+    r"(?<=[\u2e80-\ua000])|[^\W\d_\u2e80-\ua000]{0,4}"
+)  # of a word that is declined
 
 _CLOSING = r"""["'`*_\])]{0,4}+"""
-_OPENING = r"(?:[*_]{1,3}+(?=\s))?[ \t]{0,40}+"
+_OPENING = r"(?:[*_]{1,3}+(?=\s))?[ \t]{0,120}+"
 _COPULA = "|".join(["is", "was", "to", *words_for("copula")])
 _WORD_IN_OTHER_SCRIPT = r"[\u2e80-\ud7af]|[\u0400-\u1fff]++(?=[\s:])"
 _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
@@ -55,14 +58,16 @@ _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
     (
         "assignment",
         re.compile(
-            rf"{_CLOSING}(?:: ?[\w&|\[\] ]{{1,24}}?)?[ \t]{{0,40}}+(?::=|=>|=(?!=)){_OPENING}"
-            r"""|(?<=[A-Z])["'], ?(?=["'])"""
+            rf"{_CLOSING}(?:: ?[\w&|\[\] ]{{1,24}}?)?[ \t]{{0,120}}+(?::=|=>|=(?!=)){_OPENING}"
+            r"""|(?<=[A-Z])["'], ?(?=["'])|(?<=set[A-Z][a-z]{7})\((?=["'])"""
         ),
     ),
     (
         "label",
         re.compile(
-            rf"{_CLOSING}[ \t]{{0,40}}+(?::(?![:=])|(?<= )\|(?= )){_OPENING}"
+            rf"(?: \([\w ]{{1,24}}\))?{_CLOSING}[ \t]{{0,120}}+"
+            r"""(?::(?![:=])|(?<=[^"'] )(?:\||->|→)(?= ))"""
+            rf"{_OPENING}(?:[(\[](?=\w++[)\]]))?"
             r"(?:\r?\n[ \t]*+(?=\S++\s*?(?:\n|\Z)))?"
             r"""|>(?=[^<\s]{1,200}</)|\s{1,20}value(?:: |=)|" value="""
         ),
@@ -71,22 +76,25 @@ _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
         "prose",
         re.compile(
             rf"{_CLOSING}(?: (?:[^\W\d]|['.-]){{1,24}}+){{0,5}}? (?i:{_COPULA})(?: now)?"
-            r"""(?: ?:\s*+| ++)(?=\S{0,64}?[\d!@#$%^&*"'`])"""
+            r"""(?: ?:\s*+| ++)(?:" (?=\S++ "))?(?=\S{0,64}?[\d!@#$%^&*"'`])"""
             rf"| (?:for|für|de|da|do|para|pour|du)(?: [\w'.@-]{{1,30}}+){{1,3}} ?: ?"
             rf"|(?: ?(?:{_WORD_IN_OTHER_SCRIPT})){{1,12}}+[ :=-]{{0,3}}+"
         ),
     ),
 ]
-_BESIDE = re.compile(r" (?:- )?")
+_BESIDE = re.compile(r"(?:'s)? (?:- )?|(?<=[\u2e80-\ud7af])")
 _QUOTED = re.compile(
     r"""[bru]?("|'|`|\*\*|「)(?!\1)([^\n]{1,500}?)(?:\1|」)(?![\w!@#$%^&+=~-])""", re.A
 )
 # It ends at a space, at text that has no spaces, at a closing quote or tag, or at the next field.
 _BARE = re.compile(
-    r"""["'`]?((?:(?!["'`](?![\w!@#$%^&*+=~-])|</|[&;,][A-Za-z_. -]{1,30}[=:]|[,;]["'])"""
-    r"[^\s\u060c\u06d4\u0964\u2e80-\ud7af]){4,4000}+)",
+    r"""["'`]?((?:[A-Za-z0-9_=/+-]++|(?!["'`](?![\w!@#$%^&*+=~-])|</|[;,][A-Za-z_. -]{1,30}[=:]"""
+    r"""|[,;]["'])[^\s\u060c\u06d4\u0964\u2e80-\ud7af])++)""",
     re.ASCII,
 )
+_NEXT_IN_QUERY = re.compile(r"&[A-Za-z_.-]{1,30}=")
+_LONGEST_FIELD = 4000
+_JUDGED = 128  # characters of a value. Were all read, a long run of names would be read for each.
 OPENING = "|".join(
     [
         r"pass(?:word|wd|phrase|code)|pwd|(?:pass|pw|key|credentials?)[\w-]*\W{0,5}\s*[:=|>,]",
@@ -149,16 +157,28 @@ def _secret_at(text: str, start: int, name: _Name, syntax: Syntax) -> tuple[int,
     is_constant = text[name.start : name.end].isupper()
     if quoted := _QUOTED.match(text, start):
         return quoted.span(2) if _is_secret_string(quoted[2], name.sort) else None
-    bare = _BARE.match(text, start)
-    if not bare:
-        return None
-    value = _trimmed(bare[1], ".,;:" if syntax == "setting" else ".,;:?")
     is_variable = syntax == "setting" and is_constant  # of the environment
-    if _is_secret(value, name.sort, may_be_a_word=is_variable) and not (
-        _CALL.match(value) or (not is_variable and _is_code(text, value, name, syntax))
-    ):
-        return bare.start(1), bare.start(1) + len(value)
-    return None
+    first, value = _bare_value(text, start, start + _JUDGED, syntax, is_constant)
+    if not _is_secret(value, name.sort, may_be_a_word=is_variable) or _CALL.match(value):
+        return None
+    if not is_variable and _is_code(text, value, name, syntax):
+        return None
+    first, value = _bare_value(text, start, len(text), syntax, is_constant)
+    return first, first + len(value)
+
+
+def _bare_value(
+    text: str, start: int, limit: int, syntax: Syntax, is_constant: bool
+) -> tuple[int, str]:
+    """Where a value without quotes begins, and the value."""
+    query = syntax == "setting" and not is_constant
+    field = (
+        _NEXT_IN_QUERY.search(text, start, min(limit, start + _LONGEST_FIELD)) if query else None
+    )
+    bare = _BARE.match(text, start, field.start() if field else limit)
+    if not bare:
+        return start, ""
+    return bare.start(1), _trimmed(bare[1], ".,;:" if syntax == "setting" else ".,;:?")
 
 
 def _trimmed(value: str, punctuation: str) -> str:
@@ -171,8 +191,8 @@ def _trimmed(value: str, punctuation: str) -> str:
 
 
 _TEMPLATE = re.compile(
-    r"\$[{(]|\$[A-Za-z_][\w.]*+(?:\Z|->)|[<{\[(]|%[(s{]|%\w+%|#\{|\.{0,2}/[a-z]+/|~/|\w+://|-{1,2}[a-z]"
-    r"|.*(?:\$\{|\{\{|\.\.\.|\*\*\*|(?i:xxxx))"
+    r"\$[{(]|\$[A-Za-z_][A-Za-z_.]*+\d{0,2}(?:\Z|->|[_.])|[<{\[(]|%[(s{]|%\w+%|#\{|\.{0,2}/[a-z]+/|~/|\w+://|-{1,2}[a-z]"
+    r"|.*(?:\$\{|\{\{|\.\.\.|\*\*\*|(?i:xxxx))|0x[0-9A-Fa-f]{1,8}\Z"
 )
 _ABOUT_A_SECRET = re.compile(
     r"(?i)pass|pwd|secret|token|key|auth|cred|hash|your|example|required|optional|redacted|hidden"
@@ -181,7 +201,7 @@ _ABOUT_A_SECRET = re.compile(
 _SYMBOL_INSIDE = re.compile(r"[A-Za-z][!@#$%^&*?]")
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[^\W\d_]")
-_SHORTEST = {"password": 6, "token": 7, "key": 16}
+_SHORTEST = {"password": 6, "token": 7, "key": 12}
 
 
 def _is_secret(value: str, sort: Sort, may_be_a_word: bool) -> bool:
@@ -207,11 +227,14 @@ def _is_secret_string(value: str, sort: Sort) -> bool:
     return _is_secret(value, sort, may_be_a_word=sort == "password" and not value.istitle())
 
 
-_CALL = re.compile(r"""[&*!]?[A-Za-z_][\w.:>?-]*+[(\[<](?:["']|.*[)\]>]|[A-Za-z_.]*\Z)""")
-_PART = r"(?:(?:b64|[A-Za-z]++\d{0,3}+)(?:[A-Z][A-Za-z]++\d{0,3}+){0,4})"
-_NAME_IN_CODE = re.compile(rf"[&*_]{{0,2}}{_PART}(?:(?:[._]|\._|\?\.|->|::){_PART})*+[!?]?")
+_CALL = re.compile(r"""[&*!]?[A-Za-z_][\w$.:>?-]*+[(\[<](?:["']|.*[)\]>]|[A-Za-z_.]*\Z|\d+\Z)""")
+_TERM = r"(?:b64|base64|sha\d{1,3}|md5|x509|i18n|argon2|oauth2|utf8)[a-z]*+"  # A digit is inside.
+_PART = rf"(?:(?:{_TERM}|[A-Za-z]++\d{{0,3}}+)(?:[A-Z][A-Za-z]++\d{{0,3}}+){{0,4}})"
+_NAME_IN_CODE = re.compile(rf"[&*_]{{0,2}}{_PART}(?:(?:[._]|\._|\?\.|->|::){_PART})*+(?:_\d)?[!?]?")
 _JOINED = re.compile(r"\w(?:[._]|\?\.|->|::)\w")
-_TYPE = re.compile(r"(?i)(?:u?int|float|bytes?|base|utf-?|sha-?|aes-?|argon|pbkdf)\d{1,3}[a-z-]*")
+_TYPE = re.compile(
+    rf"(?i){_TERM}|(?:u?int|float|bytes?|base|utf-?|sha-?|aes-?|pbkdf|[rhe]s)\d{{1,3}}[a-z-]*|ed25519"
+)
 _KEY_TYPE = re.compile(r"[A-Za-z][\w.]*(?:Key|Token|Secret|Credential)s?")
 _DECLARATION = re.compile(r"(?:\b(?:const|let|var|val|final) |\b(?:self|this)\.)\w*\Z")
 _SECOND_FIELD = re.compile(r"[a-z]\D*[12]")  # as in a form that asks for the password twice
@@ -228,8 +251,10 @@ def _is_code(text: str, value: str, name: _Name, syntax: Syntax) -> bool:
     is_about_one = bool(_ABOUT_A_SECRET.search(value))
     if name.sort != "password":
         return is_about_one and not value[-3:].isdigit()
-    if _JOINED.search(value):
-        return syntax == "assignment" or (is_about_one and not value[-2:].isdigit())
+    if syntax == "assignment" and _JOINED.search(value):
+        return True
+    if "." in value or (syntax == "setting" and "_" in value):
+        return is_about_one and not value[-2:].isdigit()
     if syntax == "label":
         return is_about_one and value[-1].isalpha()
     return is_about_one and bool(_SECOND_FIELD.fullmatch(value))

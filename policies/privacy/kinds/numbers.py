@@ -8,12 +8,19 @@ from policies.privacy.kinds.vocabulary import is_latin, lowered, words_for
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _NEARBY = 48  # characters before a value in which a word counts
+_SHORTEST_STEM = 6
 _LETTER = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]|v", re.IGNORECASE)
 _NOT_DIGITS = re.compile(r"\D+")
 
 
 def _any_of(field: str, in_latin: bool) -> str:
-    return "|".join(re.escape(word) for word in words_for(field) if is_latin(word) == in_latin)
+    words = [word for word in words_for(field) if is_latin(word) == in_latin]
+    # A short word in Latin letters would begin too many others, in English too.
+    return "|".join(re.escape(word) + ("(?![a-z])" if _is_short(word) else "") for word in words)
+
+
+def _is_short(word: str) -> bool:
+    return word.isascii() and word.isalpha() and len(word) < _SHORTEST_STEM
 
 
 def _words(english: str, gap: str, field: str = "", other_gap: str = "") -> re.Pattern[str]:
@@ -128,6 +135,7 @@ _IBAN = re.compile(
     r"(?: ?[a-z0-9]{4}){2,7}(?: ?[a-z0-9]{1,3})?",
     _FLAGS,
 )
+_LETTERS_AS_NUMBERS = {ord("A") + n: str(10 + n) for n in range(26)}
 
 
 def ibans(text: str) -> Spans:
@@ -142,6 +150,10 @@ def ibans(text: str) -> Spans:
 
 
 def _is_iban(value: str) -> bool:
+    """The library is slow, so it is asked only when the checksum holds."""
+    compact = value.replace(" ", "").upper()
+    if int((compact[4:] + compact[:4]).translate(_LETTERS_AS_NUMBERS)) % 97 != 1:
+        return False
     from stdnum import iban
 
     return bool(iban.is_valid(value, check_country=False))

@@ -1,6 +1,7 @@
 """The words that give a value away, in each language but English. A language is one row.
 
-Words are lower case, and `|` parts them. Each stands for any word that begins with it.
+Words are lower case, and `|` parts them. Each stands for any word that begins with it, unless it
+is five ASCII letters or fewer.
 """
 
 from typing import NamedTuple
@@ -50,7 +51,8 @@ LANGUAGES = {
         password="mot de passe|mdp",
         key="clé|jeton",
         copula="est|c'est",
-        phone="téléphon|tél.|tél:|tél |portable|appel|rappel|joindre|joignable|mon numéro",
+        phone="téléphon|tél.|tél:|tél |mon portable|de portable|appel|appele|appelle|rappel|"
+        "joindre|joignable|mon numéro",
         phone_after="",
         card="carte",
         other_number="commande|facture|montant|référence",
@@ -59,9 +61,10 @@ LANGUAGES = {
         password="passwort|kennwort",
         key="schlüssel",
         copula="ist|lautet",
-        phone="telefon|handy|mobiln|mobilfunk|festnetz|ruf|anruf|erreich|durchwahl|meine nummer",
-        phone_after="anruf|erreich",
-        card="karte|kreditkarte",
+        phone="telefon|handy|handyn|mobiln|mobilfunk|festnetz|ruf|rufe|rufen|rufnummer|anruf|"
+        "anrufen|an unter|erreich|durchwahl|meine nummer",
+        phone_after="anrufen|erreich",
+        card="karte|karten|kreditkarte",
         other_number="bestell|rechnung|auftrag|sendung|betrag|kundennummer",
     ),
     "Hindi": Words(
@@ -131,7 +134,8 @@ LANGUAGES = {
         password="contraseña|contrasena",
         key="clave",
         copula="es",
-        phone="teléfon|telefon|móvil|movil|celular|llám|llama|llame|mi número|mi numero",
+        phone="teléfon|telefon|móvil|movil|celular|llám|llama al|llamar|llamame|"
+        "llame|llamen|mi número|mi numero",
         phone_after="",
         card="tarjeta",
         other_number="pedido|factura|importe|referencia",
@@ -142,7 +146,7 @@ LANGUAGES = {
         copula="",
         phone="telefon|numaram|cep no",
         phone_after="numaradan|arayın|arayabilir",
-        card="kart",
+        card="kart|kartı",
         other_number="sipariş|fatura|tutar",
     ),
     "Urdu": Words(

@@ -25,6 +25,7 @@ FOUND = [
     ("email", "Write to «o'neil+x@mail.example.org»."),
     ("email", "邮箱是«li@mail.example»吗"),
     ("email", "See _«zoë@mail.example»_"),
+    ("email", "GET /?to=«kim%40mail.example»&a=1"),
     ("card", "«4242 4242 4242 4242» 123"),
     ("card", "«3782-822463-10005», exp 10/30"),
     ("card", "My card is «4222222222222»"),

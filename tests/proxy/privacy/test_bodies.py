@@ -2,6 +2,9 @@
 
 import json
 
+from click.testing import CliRunner
+
+from proxy.cli import main
 from tests.harness import replies
 from tests.harness.provider import Raw
 from tests.proxy.privacy.test_privacy import EMAIL, SAID, placeholder_in
@@ -87,7 +90,9 @@ def test_what_is_restored_and_a_call_that_cannot_be(serve, provider):
     assert json.loads(again.json["output"][0]["arguments"]) == {"to": EMAIL}
 
 
-def test_the_analyzer_reads_a_long_text_in_each_language_and_its_names_are_checked(serve, provider):
+def test_the_analyzer_reads_a_long_text_in_each_language_and_its_names_are_checked(
+    serve, provider, tmp_path
+):
     known = {"en": {"PERSON": "Sample Name"}, "de": {"PERSON": "Max Muster", "LOCATION": "Ulm"}}
 
     def analyzing(seen):
@@ -114,3 +119,7 @@ def test_the_analyzer_reads_a_long_text_in_each_language_and_its_names_are_check
     refused = proxy.chat("Ulm")
     assert refused.status == 500 and "did you mean 'LOCATION'" in refused.json["error"]["message"]
     assert "supportedentities" in provider.last.path
+    checked = CliRunner().invoke(
+        main, ["check", "--live", "--config", str(tmp_path / "config.yaml")]
+    )
+    assert checked.exit_code == 1 and "has no entity 'location'" in checked.output
