@@ -16,6 +16,7 @@ from proxy.judging.calls import JudgeContext, JudgeDown
 from proxy.judging.cost import ROLES, Role, counted, groups_of
 from proxy.judging.judges import Judges
 from proxy.judging.session import JudgeSession
+from proxy.privacy.analyzer import faults_of_analyzer
 from proxy.providers.upstream import Upstream
 
 _CONVERSATION = (Message("user", "What is the capital of France?"),)
@@ -123,6 +124,7 @@ async def check_judges(settings: Settings, model: str, prefix: str = "") -> list
     try:
         for agent in settings.agents.values():
             await report.on_agent(agent)
+            report.faults += await faults_of_analyzer(agent, upstream)
     finally:
         await upstream.close()
     return report.faults
