@@ -133,6 +133,14 @@ def test_a_classifier_reads_every_piece_and_closes_the_gate_when_it_cannot(
         assert turn["criteria"][0]["broken"] is None
     assert len(provider.seen["model"]) == 3 and not provider.seen["will"]
 
+    proxy.admin(f"turns/{replies[2].turn}/review", {"verdict": "right"})
+    row = proxy.admin("review/corpus").json
+    assert (row["breaks"], row["messages"][-1]["content"]) == (["orders"], pages[2])
+
+    service.says(Raw(b'[{"label": "LABEL_0", "score": 1}]'))
+    checked = proxy.run("check", "--live")
+    assert checked.returncode == 1 and "It gave: LABEL_0" in checked.stderr
+
 
 def test_one_call_to_a_moderation_service_answers_several_criteria(serve, provider, service):
     service.usual["model"] = moderate
@@ -164,6 +172,9 @@ def test_a_shadow_criterion_neither_blocks_nor_delays_and_joins_the_chain(
     verdicts = [(own["about"], own["mode"], own["broken"]) for own in proxy.turn(reply)["criteria"]]
     assert verdicts == [("prompt", "shadow", False), ("reply", "shadow", True)]
     assert not found_by(proxy, "will") and proxy.run("verify").returncode == 0
+    proxy.admin(f"turns/{reply.turn}/review", {"verdict": "right", "breaks": ["topic"]})
+    row = proxy.admin("review/corpus").json
+    assert (row["expect"], row["breaks"]) == ("allowed", ["topic"])
     assert not any(b"kim@" in seen.raw for seen in provider.seen["direct"])
 
 
