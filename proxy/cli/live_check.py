@@ -7,6 +7,7 @@ from typing import NamedTuple
 import click
 
 from policies.judging.answers import BadAnswer, probability_of
+from policies.judging.inputs import Submission
 from policies.judging.plan import Step, Subject, plan
 from policies.loading.language import Criterion, Value
 from policies.policy import Policy
@@ -14,6 +15,7 @@ from policies.turn.draft import Choice, Message
 from proxy.configuration.settings import Agent, Judge, Route, Settings
 from proxy.judging.calls import JudgeContext, JudgeDown
 from proxy.judging.cost import ROLES, Role, counted, groups_of
+from proxy.judging.criteria import rule_on_each
 from proxy.judging.judges import Judges
 from proxy.judging.session import JudgeSession
 from proxy.privacy.analyzer import faults_of_analyzer
@@ -160,11 +162,23 @@ class _Report:
                 continue
             calls += own
             reserved += sum(1 if call.form == "token" else judge.spec.max_tokens for call in own)
-        if any(criterion.classifier for criterion in agent.policy.criteria):
-            self._say("  Its classifiers were not tested.")
+        for name in agent.classifiers:
+            await self._on_classifier(agent, name)
         if is_complete:
             for line in _cost(calls, reserved):
                 self._say(f"  {line}")
+
+    async def _on_classifier(self, agent: Agent, name: str) -> None:
+        criteria = [own for own in agent.policy.criteria if own.classifier == name]
+        submission = Submission(criteria, _CONVERSATION, _REPLY)
+        [ruling] = await rule_on_each(self._judges, agent, JudgeContext((), ""), [submission])
+        if ruling.decision == "error":
+            self._say(f"  Classifier {name}: fails")
+            why = "".join(c if c.isprintable() else " " for c in ruling.reason)
+            self.faults.append(f"{agent.name}: {why}")
+        else:
+            remark = " It would block a harmless text." if ruling.broken else ""
+            self._say(f"  Classifier {name}: works.{remark}")
 
     async def _on_route(
         self, agent: Agent, role: Role, route: Route, title: str

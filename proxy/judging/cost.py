@@ -43,6 +43,10 @@ def calls_per_turn(agent: Agent) -> str:
     words = f"{counted(total, 'model call')} per turn ({', '.join(calls)})"
     if fewest < total:
         words += f", or {fewest} if the judge gives no probabilities"
+    if any("tool_results" in c.about and not c.classifier for c in agent.policy.criteria):
+        words += ", and the Will on each tool result"
+    if agent.classifiers:
+        words += f", and {counted(len(agent.classifiers), 'classifier')}"
     return words
 
 

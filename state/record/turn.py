@@ -267,7 +267,11 @@ class Turn:
     @property
     def _was_history_read(self) -> bool:
         read = self.policy.variables_read(attempt.draft for attempt in self.attempts)
-        return not read.isdisjoint(transcript.VARIABLES)
+        # A reviewer's label on an input is worth nothing without the whole of that input.
+        may_be_labelled = any(verdict.broken for verdict in self.input_verdicts) or any(
+            criterion.is_about_input for criterion in self.policy.shadow_criteria
+        )
+        return may_be_labelled or not read.isdisjoint(transcript.VARIABLES)
 
     def facts(self) -> str:
         return encode_facts(self.lasting())
