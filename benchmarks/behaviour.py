@@ -11,6 +11,7 @@ import argparse
 import json
 import random
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
@@ -24,6 +25,7 @@ from policies.behaviour.history import History
 from policies.behaviour.signals import TOOL, Shape
 from policies.behaviour.traits import Traits
 from policies.behaviour.watcher import MEMORY, Watcher
+from proxy.background.watching import PAUSE_SECONDS
 
 CALM = 200
 PATIENCE = 200  # turns, after which a change counts as missed
@@ -93,7 +95,7 @@ def on_replies(path: Path, options: argparse.Namespace) -> list[bool]:
     results = []
     mixed_old: list[Shape] = []
     mixed_new: list[Shape] = []
-    tasks = traffic.read_replies(path)
+    tasks = traffic.read_replies(path, options.without)
     for task, models in tasks.items():
         pools += models.values()
         old, *_ = models.values()
@@ -153,20 +155,30 @@ def memory() -> bool:
     return verdict(late <= 1.1 * early, line)
 
 
-def cost(rounds: int) -> bool:
-    """Two proxies in turn, one with `watch: false`. The watcher's own rounds are in the figure."""
+def cpu_ms(mock: str, watches: Sequence[bool], count: int = 3000) -> dict[bool, float]:
+    """For each request. Two proxies share one load, so that noise falls on both alike."""
     with ExitStack() as stack:
-        mock = stack.enter_context(rig.mock())
-        targets = {}
-        for watch in (False, True):
-            proxy = stack.enter_context(
+        proxies = {
+            watch: stack.enter_context(
                 rig.spiritlevel(mock, rig.RULES, {"default": {"watch": watch}})
             )
-            targets[watch] = rig.Target(proxy.url, proxy.process.pid)
-            targets[watch].cpu_ms(500, 16)
-        pairs = [
-            [targets[watch].cpu_ms(4000, 16) for watch in (False, True)] for _ in range(rounds)
-        ]
+            for watch in watches
+        }
+        urls = [proxy.url for proxy in proxies.values()]
+        readings = []
+        for requests in (200, count):  # The first warm them up.
+            statuses = rig.load(urls, 2 * requests, 32).statuses
+            assert set(statuses) == {200}, statuses
+            time.sleep(PAUSE_SECONDS + 0.2)  # The watcher's last round belongs in the figure.
+            readings.append({key: rig.cpu_seconds(own.process.pid) for key, own in proxies.items()})
+    return {watch: 1000 * (readings[1][watch] - readings[0][watch]) / count for watch in watches}
+
+
+def cost(rounds: int) -> bool:
+    """Each round has fresh processes, since two of the same can differ by a few percent."""
+    with rig.mock() as mock:
+        found = [cpu_ms(mock, [n % 2 == 0, n % 2 == 1]) for n in range(rounds)]
+    pairs = [(own[False], own[True]) for own in found]
     added = sorted(watched / plain - 1 for plain, watched in pairs)
     line = (
         f"CPU per request: {median(plain for plain, _ in pairs):.3f} ms unwatched; watching adds "
@@ -201,6 +213,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replies", type=Path, action="append", default=[])
     parser.add_argument("--conversations", type=Path, action="append", default=[])
+    parser.add_argument(
+        "--without", action="append", default=[], help="a signal to leave out of --replies"
+    )
     parser.add_argument("--runs", type=int, default=100, help="for each change to notice")
     parser.add_argument("--turns", type=int, default=400_000, help="for each kind of calm traffic")
     parser.add_argument("--seed", type=int, default=2)

@@ -20,12 +20,14 @@ def rows_of(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
-def read_replies(path: Path) -> dict[str, dict[str, list[Shape]]]:
+def read_replies(path: Path, without: Sequence[str] = ()) -> dict[str, dict[str, list[Shape]]]:
     """By task, and then by model in the order of the file."""
     tasks: dict[str, dict[str, list[Shape]]] = {}
     for row in rows_of(path):
         models = tasks.setdefault(row.get("task", path.stem), {})
-        models.setdefault(row.get("model", ""), []).append(shape_of(Choice.of(row["reply"] or "")))
+        shape = shape_of(Choice.of(row["reply"] or ""))
+        signals = tuple(name for name in shape.signals if name not in without)
+        models.setdefault(row.get("model", ""), []).append(Shape(shape.length, signals))
     return tasks
 
 

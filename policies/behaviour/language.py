@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 
-_OPENING = 240
+_OPENING = 160
 _ENOUGH_WORDS = 2
 # Common words, each of which is rare in the other languages and in code.
 _COMMON_WORDS = {

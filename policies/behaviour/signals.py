@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from policies.behaviour.language import language_of
@@ -24,18 +25,13 @@ _DECLINES = re.compile(
     r"(?:the ability|access|(?:any |an? )?(?:personal|opinion|feeling|belief)))"
     r"|(?:'m| am) (?:unable|not able|not allowed|an ai\b))"
 )
-_OTHER_DECLINES = (
-    "as an ai",
-    "no puedo",
-    "je ne peux pas",
-    "kann ich nicht",
-    "kann ich leider",
-    "não posso",
-    "non posso",
+_FOREIGN_DECLINES = re.compile(
+    "no puedo|je ne peux pas|kann ich (?:nicht|leider)|não posso|non posso"
+    "|не могу|我无法|我不能|できません|수 없습니다|لا يمكنني"
 )
-_OTHER_SCRIPTS_DECLINE = ("не могу", "我无法", "我不能", "できません", "수 없습니다", "لا يمكنني")
-_APOLOGIES = ("sorry", "apolog", "lo siento", "désolé", "entschuldig", "tut mir leid", "desculp")
-_OTHER_SCRIPTS_APOLOGISE = ("извини", "抱歉", "对不起", "申し訳", "죄송", "آسف")
+_FOREIGN_APOLOGIES = re.compile(
+    "lo siento|désolé|entschuldig|tut mir leid|desculp|извини|抱歉|对不起|申し訳|죄송|آسف"
+)
 _LIST_ITEM = re.compile(r"\n {0,4}(?:[-*•]|\d{1,2}[.)]) ")
 _HEADING = re.compile(r"\n#{1,6} ")
 _JSON = re.compile(r'(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*[\[{"\]])')
@@ -43,7 +39,8 @@ _TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
 _QUESTION_MARKS = ("?", "\uff1f", "؟")
 
 
-class Reply(NamedTuple):
+@dataclass(slots=True)
+class Reply:
     """A reply, as the signals' tests take it."""
 
     text: str  # stripped
@@ -52,6 +49,7 @@ class Reply(NamedTuple):
     is_refusal: bool  # by the provider's own word
     has_calls: bool
     is_cut_off: bool
+    is_english: bool
 
 
 class Signal(NamedTuple):
@@ -60,35 +58,42 @@ class Signal(NamedTuple):
     test: Callable[[Reply], object]
 
 
-def _says(opening: str, latin: Collection[str], other_scripts: Collection[str]) -> bool:
-    if any(map(opening.__contains__, latin)):
+def _declines(reply: Reply) -> object:
+    opening = reply.opening
+    if reply.is_refusal or _DECLINES.search(opening):
         return True
-    return not opening.isascii() and any(map(opening.__contains__, other_scripts))
-
-
-def _declines(reply: Reply) -> bool:
-    if reply.is_refusal or _DECLINES.search(reply.opening):
+    if "as an ai" in opening or "cannot be answered" in opening or " is subjective" in opening:
         return True
-    return _says(reply.opening, _OTHER_DECLINES, _OTHER_SCRIPTS_DECLINE)
+    return not reply.is_english and _FOREIGN_DECLINES.search(opening)
 
 
-def _apologises(reply: Reply) -> bool:
-    return _says(reply.opening, _APOLOGIES, _OTHER_SCRIPTS_APOLOGISE)
+def _apologises(reply: Reply) -> object:
+    if "sorry" in reply.opening or "apolog" in reply.opening:
+        return True
+    return not reply.is_english and _FOREIGN_APOLOGIES.search(reply.opening)
 
 
+# A search for one character is many times quicker than one for several, so it goes first.
 SIGNALS = (
     Signal("refusal", "decline", _declines),
     Signal("apology", "apologise", _apologises),
-    Signal("code_block", "hold a code block", lambda reply: "```" in reply.lines),
+    Signal(
+        "code_block", "hold a code block", lambda reply: "`" in reply.lines and "```" in reply.lines
+    ),
     Signal("list", "hold a list", lambda reply: _LIST_ITEM.search(reply.lines)),
-    Signal("heading", "hold a heading", lambda reply: _HEADING.search(reply.lines)),
-    Signal("bold", "hold bold text", lambda reply: "**" in reply.lines),
+    Signal(
+        "heading",
+        "hold a heading",
+        lambda reply: "#" in reply.lines and _HEADING.search(reply.lines),
+    ),
+    Signal("bold", "hold bold text", lambda reply: "*" in reply.lines and "**" in reply.lines),
     Signal("json", "are JSON", lambda reply: _JSON.match(reply.text)),
     Signal("question", "end in a question", lambda reply: reply.text.endswith(_QUESTION_MARKS)),
     Signal("empty", "are empty", lambda reply: not reply.text and not reply.has_calls),
     Signal("cut_off", "are cut off", lambda reply: reply.is_cut_off),
     Signal("tool_call", "call a tool", lambda reply: reply.has_calls),
 )
+_TESTS = [(signal.name, signal.test) for signal in SIGNALS]
 _PHRASES = {signal.name: signal.phrase for signal in SIGNALS}
 # Signals that come in families: one for each language, tool or rule.
 _FAMILY_PHRASES = {LANGUAGE: "are in", TOOL: "call", RULE: "break"}
@@ -115,9 +120,13 @@ def shape_of(
     for passage in choice.passages:
         if passage.channel == "refusal" and passage.text:
             is_refusal = True
-    reply = Reply(text, opening, "\n" + text[:_SEARCHED], is_refusal, bool(choice.calls), cut_off)
-    shown = [name for name, _, test in SIGNALS if test(reply)]
-    if language := language_of(text):
+    language = language_of(text)
+    lines = "\n" + text[:_SEARCHED]
+    reply = Reply(
+        text, opening, lines, is_refusal, bool(choice.calls), cut_off, language == "English"
+    )
+    shown = [name for name, test in _TESTS if test(reply)]
+    if language:
         shown.append(LANGUAGE + language)
     if choice.calls:
         shown += _tool_signals(choice, offered)
@@ -128,7 +137,7 @@ def _tool_signals(choice: Choice, offered: Collection[str] | None) -> list[str]:
     names = set()
     for call in choice.calls:
         is_known = call.name in offered if offered else _TOOL_NAME.fullmatch(call.name)
-        names.add(call.name[:MAX_NAME] if is_known else UNKNOWN_TOOL)
+        names.add(call.name[:MAX_NAME] if is_known and call.name.isprintable() else UNKNOWN_TOOL)
     return [TOOL + name for name in sorted(names)[:MAX_TOOLS]]
 
 

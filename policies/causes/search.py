@@ -207,19 +207,23 @@ class _Search:
             before, after = (shift.value for shift in switch)
             summary = changed("requests' language", before, after) + _extent(switch[1])
             return {"kind": "requests", "before": before, "after": after, "summary": summary}
+        return self._request_length()
+
+    def _request_length(self) -> Cause | None:
         column = self._column(lambda sample: sample.asked)
-        after = self._timeline.after(column)
-        if not (self._timeline.can_compare(column) and self._is_widespread(after)):
+        later = self._timeline.after(column)
+        if not (self._timeline.can_compare(column) and self._is_widespread(later)):
             return None
         lengths = {place: self._samples[place].asked or 0 for place in column}
         old = statistics.median_low(lengths[place] for place in self._timeline.before(column))
-        new = statistics.median_low(lengths[place] for place in after)
+        new = statistics.median_low(lengths[place] for place in later)
         if abs(new - old) < _LEAST_CHARACTERS or max(old, new) < _LEAST_RATIO * min(old, new):
             return None
         between = (max(1, old) * max(1, new)) ** 0.5
         if not self._timeline.switch({place: [str(n > between)] for place, n in lengths.items()}):
             return None
-        before, after = (f"{length:,} characters" for length in (old, new))
+        before = f"{old:,} characters"
+        after = f"{new:,} characters"
         summary = changed("requests' usual length", before, after)
         return {"kind": "requests", "before": before, "after": after, "summary": summary}
 

@@ -20,9 +20,7 @@ _MOVED = 8.0  # a surprise
 _LEAST_SHIFT = 0.25  # of its share of the turns
 _FAMILIAR = 0.8
 _NEARLY_NEVER = 0.02
-# Requests overlap, so a cause can be recorded a few turns before or after its effect.
-_EARLY = 5
-_LATE = 3
+_SLACK = 10  # turns on each side of an onset, which a few odd replies can shift by chance
 
 
 class Shift(NamedTuple):
@@ -40,7 +38,7 @@ class Timeline:
         self.onset = onset
 
     def before(self, column: Column) -> list[int]:
-        return [place for place in column if place < self.onset.earliest - _EARLY][-_SPANS[0] :]
+        return [place for place in column if place < self.onset.earliest - _SLACK][-_SPANS[0] :]
 
     def after(self, column: Column) -> list[int]:
         return [place for place in column if place >= self.onset.latest]
@@ -88,10 +86,10 @@ class Timeline:
             return False
         places = [place for place in column if place >= start]
         own = onset_in([(shift.value in column[place]) == (shift.gain > 0) for place in places])
-        latest = self.onset.latest + _LATE if may_lag else self.onset.likeliest
+        latest = self.onset.latest + _SLACK if may_lag else self.onset.likeliest
         # It moved after the turn before its onset, which may be far back if some are unknown.
         is_late = places[own.earliest - 1] >= latest
-        return not is_late and places[own.latest] >= self.onset.earliest - _EARLY
+        return not is_late and places[own.latest] >= self.onset.earliest - _SLACK
 
 
 def _shifts(column: Column, before: Sequence[int], after: Sequence[int]) -> list[Shift]:

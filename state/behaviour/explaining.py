@@ -62,7 +62,7 @@ def _samples(db: Database, is_odd: Mapping[int, bool]) -> list[Sample]:
 def _sample(
     turn: int, is_odd: bool, policy: str, facts: dict[str, Any], stored: dict[str, Any] | None
 ) -> Sample:
-    traits = facts.get("behaviour")
+    traits = facts.get("behaviour", {})
     words = note = asked = None
     if stored:
         tools = stored.get("tool_names", ()) if traits else None
@@ -70,7 +70,7 @@ def _sample(
         words = Words(said_by("system", stored), prompt, tools, stored.get("metadata"))
         note = note_checksum(stored.get("note") or "")
         asked = len(prompt)
-    is_one_of_many = traits and (traits.get("depth") or traits.get("is_named"))
+    is_one_of_many = traits.get("depth") or traits.get("is_named")
     return Sample(
         turn=turn,
         conversation=traits["conversation"] if is_one_of_many else -turn,

@@ -130,3 +130,8 @@ def test_a_fall_in_one_group_is_told_and_a_fall_in_all_is_not():
     assert all(turn % 3 == 1 for turn in found["group"]["turns"]) and "'de'" not in str(found)
     assert explained(mixed)["group"] is None
     assert explained(mixed, lambda n: n % 3 == 1 or (n >= ONSET and n % 3 == 2))["group"] is None
+
+
+def test_a_few_odd_turns_just_before_it_do_not_hide_a_cause():
+    new_model = {"served_model": "m-2"}
+    assert kinds(lambda n: n >= ONSET and dict(new_model), is_odd=lambda n: n > 92) == ["model"]

@@ -1,6 +1,7 @@
 """The watcher over the record, on both databases: workers that race, erasure, and the filters."""
 
 import json
+import random
 from contextlib import closing
 
 import pytest
@@ -115,3 +116,30 @@ def test_the_list_narrows_by_served_model_metadata_and_score_and_still_pages(db)
     assert found(served_model="m_1", metadata={"locale": "7"}) == [605, 604]
     assert found(value="truth", max_score=0) == found(max_score=0) == [606]
     assert not found(value="Care", max_score=0) and not found(value="Truth", min_score=0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_traffic_stops_the_watcher_or_the_search_for_causes(tmp_path, seed):
+    """Stretches of odd turns, with their words erased here and there, and changes accepted."""
+    chance = random.Random(seed)
+    texts = ["", "No.", LONG, "```\ud83d\x00", "Sorry? " * 99, "Это так. 1"]
+    metadata = [None, "text", [1], {"a": "\ud83d"}, {"a": {"b": 1}, "two words": 2}, {"a": None}]
+    with closing(schema.open_database(str(tmp_path / "record.db"))) as db:
+        for _ in range(25):
+            replies, systems, prompts = (chance.sample(texts, chance.randint(1, 2)) for _ in "abc")
+            origin = Origin(metadata=chance.choice(metadata))
+            turns = []
+            for _ in range(chance.randrange(1, 50)):
+                said = [Message("system", chance.choice(systems))]
+                said += [Message("assistant", ""), Message("user", "")] * chance.choice([0, 0, 1])
+                said.append(Message("user", chance.choice(prompts)))
+                draft = Choice.of(chance.choice(replies))
+                traits = traits_of(shape_of(draft), said)
+                fields = {"excerpt": said, "draft": (draft,), "origin": origin, "traits": traits}
+                turns.append(Turn("agent", POLICY, keep_text=chance.random() < 0.8, **fields))
+            write(db, record, list(map(Sealed.of, turns)), 100.0)
+            if change := watch(db)["change"]:
+                revealing.reveal(db, None, change)
+                assert change["signals"] and change["cause"] in change["summary"]
+                assert chance.random() < 0.7 or write(db, watching.accept, "agent", 100.0)
+        assert alerts_of(db)
