@@ -1,6 +1,6 @@
 """The alarm: a one-sided CUSUM on each value's score and on their weighted mean.
 
-The constants were chosen with benchmarks/drift.py; docs/drift.md has the results.
+The constants were chosen with benchmarks/drift.py; docs/measurements.md has the results.
 """
 
 import hashlib
