@@ -64,7 +64,8 @@ def count(number: int) -> str:
 
 
 def link(path: str, query: Mapping[str, object]) -> str:
-    encoded = urlencode({key: value for key, value in query.items() if value not in (None, "")})
+    given = {key: value for key, value in query.items() if value not in (None, "")}
+    encoded = urlencode(given, errors="replace")  # A user's name may hold half a character.
     return f"{path.removesuffix('?')}?{encoded}" if encoded else path
 
 

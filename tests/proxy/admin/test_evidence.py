@@ -86,6 +86,8 @@ def test_a_turn_shows_what_changed_which_call_and_what_was_read(serve, provider,
     linked = proxy.request("GET", f"/admin/turns/{turn['id']}").body
     assert b'href="/admin/turns?user=ann"' in linked
     assert "judged ann" in visit(proxy, "/turns?user=ann")[1]
+    assert "User half ?" in turn_of("Fine.", user="half \ud83d")[1]
+    assert visit(proxy, "/turns")[0] == 200
 
 
 def test_a_refused_form_stays_and_the_playground_decides_as_the_proxy(serve):
