@@ -143,9 +143,8 @@ def test_an_episode_sends_one_signed_alarm_and_one_recovery(serve, provider, loc
     eventually(lambda: len(provider.seen["hook"]) == 3)
     refused, alarm, recovery = provider.seen["hook"]
     assert refused.raw == alarm.raw and recovery.body["event"] == "recovery"
-    assert (
-        "Tact fell from 1.00" in alarm.body["text"] and "old to &lt;!here&gt;" in alarm.body["text"]
-    )
+    assert "Tact fell from 1.00" in alarm.body["text"]
+    assert "from old to (unusual name)" in alarm.body["text"]
     digest = hmac.new(b"shared", alarm.raw, "sha256").hexdigest()
     assert alarm.headers["x-spiritlevel-signature"] == f"sha256={digest}"
 

@@ -84,6 +84,13 @@ def test_a_change_is_announced_once_stores_no_words_and_outlives_erasure(db):
     assert [alert["event"] for alert in alerts_of(db)][1:] == ["behaviour_returned"]
 
 
+def test_a_name_in_an_alert_cannot_mention_a_slack_channel(db):
+    play(db, 120, LONG)
+    play(db, 12, "No.", served="<!here>")
+    watch(db)
+    assert "from m-1 to &lt;!here&gt;" in alerts_of(db)[0]["text"]
+
+
 def test_accepting_needs_the_change_that_was_seen_and_no_worker_undoes_it(db):
     play(db, 120, LONG)
     play(db, 30, "No.")
