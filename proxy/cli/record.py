@@ -138,6 +138,8 @@ def erase(
     if again:
         ids = _ids_in(again)
         erased = erasure.erase_again(record_of(config), ids, by, time.time())
+        if not ids:  # A failed `spiritlevel erasures > FILE` leaves such a file too.
+            erased.notes.append("The list is empty. If any turn was erased, it is the wrong one.")
         if others := len(ids) - len(erased.ids):
             erased.notes.append(f"Listed turns that are not here, or had no text: {others}.")
     else:
