@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from itertools import chain
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from policies.privacy.kinds.credentials import OPENING, credentials
@@ -36,6 +37,7 @@ class Detector(NamedTuple):
     # A pattern that matches at or before the start of every value. An early stream holds there.
     opening: str
     digits: int = 0  # Every value has this many in a row, but for separators.
+    outlines: tuple[bytes, ...] = (b"",)  # Every value has one, with `a` for a letter, `0` a digit.
 
 
 _NUMBER = rf"[+(]{{0,2}}\d(?:[ ().-]{{0,3}}\d){{{FEWEST_PHONE_DIGITS - 1}}}"
@@ -43,13 +45,18 @@ _NUMBER = rf"[+(]{{0,2}}\d(?:[ ().-]{{0,3}}\d){{{FEWEST_PHONE_DIGITS - 1}}}"
 DETECTORS = {
     "credential": Detector(credentials, OPENING),
     "email": Detector(emails, r"[\w.%+'-]{1,64}(?:@|%40)"),
-    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", digits=2),
+    "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", digits=2, outlines=(b"aa00",)),
     "card": Detector(cards, r"\d(?:[ .-]?\d){11}", digits=12),
     "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", digits=9),
-    "ip_address": Detector(ip_addresses, r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]", digits=1),
+    "ip_address": Detector(
+        ip_addresses,
+        r"(?:\d{1,3}\.){3}\d|[0-9a-f]{4}:[0-9a-f:]",
+        digits=1,
+        outlines=(b"0.0", b":0", b":a"),
+    ),
     "phone": Detector(phones, _NUMBER, digits=FEWEST_PHONE_DIGITS),
 }
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_OUTLINE = bytes.maketrans((digits + ascii_letters).encode(), b"0" * 10 + b"a" * 52)
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 
 
@@ -57,11 +64,13 @@ def detect(text: str, kinds: Iterable[str]) -> list[tuple[str, int, int]]:
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     # Most prose has no long number. One quick look then spares it those searches.
-    shape = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO, b" ().-")
+    outline = text.encode("ascii", "replace").translate(_OUTLINE)
+    shape = outline.translate(None, b" ().-")
     found = [
         (kind, start, end)
         for kind in kinds
         if b"0" * DETECTORS[kind].digits in shape
+        and any(map(outline.__contains__, DETECTORS[kind].outlines))
         for start, end in DETECTORS[kind].find(text)
     ]
     # In a URL, a password and the host after it look like an address.

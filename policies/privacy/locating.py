@@ -2,15 +2,15 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from policies.privacy import quoting
-from policies.privacy.entities import Entity, decoded, without_overlaps
+from policies.privacy.entities import Entity, without_overlaps
 from policies.privacy.known import KnownValues
 from policies.privacy.restoring import DIGEST_DIGITS
 from policies.text import json_text
-from policies.text.folding import Text
+from policies.text.folding import View
 
 PLACEHOLDER = re.compile(rf"[A-Z][A-Z0-9_]{{0,40}}_[0-9a-f]{{{DIGEST_DIGITS}}}")
 _DIGEST = re.compile(rf"_[0-9a-f]{{{DIGEST_DIGITS}}}")
@@ -35,9 +35,14 @@ def outside_placeholders(text: str, places: Iterable[Place]) -> tuple[Place, ...
     return tuple(place for place in places if blanked[place.start : place.end].strip("\0"))
 
 
-def locate(text: str, detected: Iterable[Place], known: KnownValues) -> tuple[Place, ...]:
-    """What was `detected` in the text and every `known` value, in order and without overlaps."""
-    found = [*detected, *outside_placeholders(text, _repeats(text, known))]
+def locate(
+    text: str, detected: Iterable[Place], known: KnownValues, view: Callable[[], View]
+) -> tuple[Place, ...]:
+    """What was `detected` in the text and every `known` value, in order and without overlaps.
+
+    `view` gives the text with its escapes decoded. Most texts of a history do not need it.
+    """
+    found = [*detected, *outside_placeholders(text, _repeats(text, known, view))]
     apart = without_overlaps(Entity(p.start, p.end, p.kind, text[p.start : p.end]) for p in found)
     places = [Place(entity.start, entity.end, entity.kind) for entity in apart]
     if places and json_text.is_json(text):
@@ -48,15 +53,15 @@ def locate(text: str, detected: Iterable[Place], known: KnownValues) -> tuple[Pl
     return tuple(places)
 
 
-def _repeats(text: str, known: KnownValues) -> Iterator[Place]:
+def _repeats(text: str, known: KnownValues, view: Callable[[], View]) -> Iterator[Place]:
     if not known.may_be_in(text):
         return
-    for kind, start, end in known.find(text):
-        yield Place(start, end, kind)
-    view = decoded(Text(text))
-    if view.text != text:
-        for kind, start, end in known.find(view.text):
-            yield Place(*view.written_span(start, end), kind)
+    decoded = view()
+    for kind, start, end in known.find(decoded.text):
+        yield Place(*decoded.written_span(start, end), kind)
+    if "\\" in text:  # A backslash in a value, or before it, may be no escape.
+        for kind, start, end in known.find(text):
+            yield Place(start, end, kind)
 
 
 def _within_scalars(text: str, places: list[Place]) -> Iterator[Place]:

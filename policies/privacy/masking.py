@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from policies.checks.fixes import Edit, apply_edits
 from policies.loading.language import AnalyzerSpec
@@ -14,7 +15,7 @@ from policies.privacy.known import KnownValues, plain
 from policies.privacy.locating import PLACEHOLDER, Place, locate, outside_placeholders
 from policies.privacy.memo import Memo, digest_of
 from policies.privacy.restoring import DIGEST_DIGITS, Original, Restore
-from policies.text.folding import MATCH_SECONDS, Text
+from policies.text.folding import MATCH_SECONDS, Text, View
 from policies.turn.draft import Choice, Message
 from policies.turn.messages import call_as_text, joined
 
@@ -59,6 +60,7 @@ class Masker:
         self._known = KnownValues()
         self._held: dict[str, str] = {}  # the kind of each value that the request itself held
         self._digests: dict[str, bytes] = {}  # of each text that has been read
+        self._views: dict[str, View] = {}
         self._detected: dict[str, tuple[Place, ...]] = {}
         self._own_texts: set[str] = set()  # the request's
         self._unmasked: dict[str, None] = {}  # those of them that have only been read, in order
@@ -93,13 +95,18 @@ class Masker:
 
     def _detect(self, text: str) -> tuple[Place, ...]:
         def detect() -> tuple[Place, ...]:
-            entities = self.privacy.finder.find(decoded(Text(text)), MATCH_SECONDS)
+            entities = self.privacy.finder.find(self._view(text), MATCH_SECONDS)
             return outside_placeholders(text, (Place(e.start, e.end, e.kind) for e in entities))
 
         if text not in self._detected:
             self._digests[text] = digest_of(text)
             self._detected[text] = self.privacy.memo.recall(self._digests[text], detect)
         return self._detected[text]
+
+    def _view(self, text: str) -> View:
+        if text not in self._views:
+            self._views[text] = decoded(Text(text))
+        return self._views[text]
 
     def mask(self, text: str) -> str:
         """A value that has not been learnt is masked too, and cannot be restored."""
@@ -115,7 +122,7 @@ class Masker:
         if key not in self._results:
             places = self.privacy.memo.recall(
                 (self._digests[text], self._known.fingerprint),
-                lambda: locate(text, self._detected[text], self._known),
+                lambda: locate(text, self._detected[text], self._known, partial(self._view, text)),
             )
             edits = [self._edit(text, place, may_restore) for place in places]
             self._results[key] = apply_edits(text, edits)
