@@ -208,7 +208,8 @@ def _fix(
             if in_json:
                 edits = json_text.keeping_json(revision.text, edits) or ()
             revision = revision.then(edits)
-            fired.update([rule.name] if edits else ())
+            if edits:
+                fired.add(rule.name)
     return revision if revision.text != passage.text else None
 
 

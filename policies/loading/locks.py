@@ -97,9 +97,8 @@ def _breaches(base: Document, spec: PolicySpec) -> Iterator[Breach]:
     privacy = _read(base, PrivacySpec, base.data.get("privacy") or {}, ("privacy",))
     own_privacy = spec.privacy or PrivacySpec()
     if privacy.locked:
-        yield from (
-            (("privacy", key), "privacy") for key in _changes(privacy, own_privacy, _PRIVACY)
-        )
+        for key in _changes(privacy, own_privacy, _PRIVACY):
+            yield ("privacy", key), "privacy"
         kinds = [*privacy.mask, *privacy.patterns]
         yield from _kind_breaches(kinds, privacy, own_privacy, "privacy")
     for section in "rules", "request_rules":
@@ -107,7 +106,8 @@ def _breaches(base: Document, spec: PolicySpec) -> Iterator[Breach]:
         for old in _locked(base, RuleSpec, base.data.get(section), (section,)):
             index, new = rules[old.name.casefold()]
             what = f"the rule {old.name!r}"
-            yield from (((section, index, key), what) for key in _changes(old, new, _RULE))
+            for key in _changes(old, new, _RULE):
+                yield (section, index, key), what
             yield from _kind_breaches(_kinds_in(old.model_dump()), privacy, own_privacy, what)
     yield from _will_breaches(base, spec)
 

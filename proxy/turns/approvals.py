@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from policies.checks.findings import Finding
 from policies.judging.excerpts import excerpt
-from policies.turn.result import Approval, Result
+from policies.turn.result import Approval, Attempt, Result
 from proxy.configuration.settings import Agent
 from proxy.configuration.source import LiveSettings
 from state.db.database import StoreError
@@ -97,22 +98,37 @@ def _seconds(result: Result) -> float:
 
 def _question(agent: Agent, details: TurnDetails, result: Result) -> Question:
     attempt = result.attempts[-1]
-    held = {f.rule for verdict in attempt.verdicts for f in verdict.standing if f.approval}
-    rules: list[BrokenRule] = [
-        {
-            "rule": finding.rule,
-            "explanation": finding.explanation,
-            "reason": finding.full_reason,
-            "calls": [] if finding.place else list(finding.calls),
-        }
-        for finding in attempt.findings  # These are masked, and a verdict's are not.
-        if finding.rule in held
-    ]
     said = excerpt(result.conversation, agent.will.spec.context_chars)
     return {
-        "rules": rules,
+        "rules": _broken_rules(attempt),
         **draft_record(attempt.fixed),
         "user": details.origin.user,
         "conversation": [{"role": message.role, "text": message.text} for message in said],
         "is_masked": bool(result.masked),
+    }
+
+
+def _broken_rules(attempt: Attempt) -> list[BrokenRule]:
+    # An attempt's findings are masked, and a verdict's are not.
+    masked = {finding.rule: finding for finding in attempt.findings}
+    rules: dict[str, BrokenRule] = {}
+    others_before = 0
+    for choice, verdict in enumerate(attempt.verdicts):
+        for finding in verdict.standing:
+            if finding.approval:
+                broken = rules.setdefault(finding.rule, _broken_rule(masked[finding.rule]))
+                places = broken["other_calls"] if choice else broken["calls"]
+                places += [others_before + place for place in finding.calls]
+        if choice:
+            others_before += len(verdict.fixed.calls)
+    return list(rules.values())
+
+
+def _broken_rule(finding: Finding) -> BrokenRule:
+    return {
+        "rule": finding.rule,
+        "explanation": finding.explanation,
+        "reason": finding.full_reason,
+        "calls": [],
+        "other_calls": [],
     }

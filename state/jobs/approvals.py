@@ -35,6 +35,7 @@ class BrokenRule(TypedDict):
     explanation: str
     reason: str
     calls: list[int]  # places in `tool_calls`
+    other_calls: list[int]  # places in `other_calls`
 
 
 class Question(DraftRecord):

@@ -2,7 +2,9 @@
 
 import json
 import time
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import regex
 from pydantic import StrictBool
@@ -19,6 +21,7 @@ from proxy.http.errors import Failure
 from state.db.database import Database
 from state.jobs import approvals
 from state.jobs.approvals import ApprovalRecord, Ending
+from state.record.records import CallRecord
 
 # These could hide a part of what is approved, or show it in another order.
 _UNSEEN = regex.compile(r"[^\P{C}\n\t]")
@@ -37,6 +40,19 @@ class Answer(Section):
 
 class PressedButton(Lenient):
     approve: bool
+
+
+class ShownCall(NamedTuple):
+    name: str
+    written: str  # its arguments, as the model wrote them
+    arguments: list[tuple[str, str]]
+    is_flagged: bool
+
+
+@dataclass
+class ShownChoice:
+    calls: list[ShownCall] = field(default_factory=list)
+    texts: list[tuple[str, str]] = field(default_factory=list)  # each with its channel
 
 
 async def listed(ops: Operations, request: AdminRequest) -> Response:
@@ -124,9 +140,32 @@ async def _render(
         turn_id=turn_id,
         ending=ending,
         told=ending and _told(ending),
-        arguments_of=_arguments,
+        choices_of=_choices,
         visible=_visible,
     )
+
+
+def _choices(record: ApprovalRecord) -> list[ShownChoice]:
+    choices: dict[int, ShownChoice] = defaultdict(ShownChoice, {0: ShownChoice()})
+    for place, call in enumerate(record["tool_calls"]):
+        is_flagged = any(place in broken["calls"] for broken in record["rules"])
+        choices[0].calls.append(_shown(call, is_flagged))
+    for place, other in enumerate(record.get("other_calls", ())):
+        is_flagged = any(place in broken["other_calls"] for broken in record["rules"])
+        choices[other["choice"]].calls.append(_shown(other, is_flagged))
+    if record["draft"]:
+        choices[0].texts.append(("content", record["draft"]))
+    for passage in record["other_text"]:
+        choice = choices[passage["choice"]]
+        is_of_a_call = any(passage["text"] in (own.name, own.written) for own in choice.calls)
+        if not (passage["channel"] == "tools" and is_of_a_call):
+            choice.texts.append((passage["channel"], passage["text"]))
+    return [choices[number] for number in range(max(choices) + 1)]
+
+
+def _shown(call: CallRecord, is_flagged: bool) -> ShownCall:
+    arguments = [] if call["kind"] == "custom" else _arguments(call["arguments"])
+    return ShownCall(call["name"], call["arguments"], arguments, is_flagged)
 
 
 def _arguments(text: str) -> list[tuple[str, str]]:

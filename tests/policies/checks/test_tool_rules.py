@@ -5,9 +5,11 @@ import pytest
 from policies import decide
 from policies.checks.enforcement import enforce
 from policies.checks.predicates import Context
+from policies.evaluation.corpus import read_corpus
 from policies.judging.answers import Ruling
 from policies.loading.documents import FileFault
 from policies.loading.traps import failing_tests, traps
+from policies.policy import parse_policy
 from policies.stream.gate import obstacles_to_early
 from policies.turn.draft import Choice, ToolCall
 from tests.samples import policy_of
@@ -53,6 +55,17 @@ def test_a_total_counts_each_call_once():
         ToolCall("refund", text, place="0") for text in ('{"amount":60}', '{"amount": 60}')
     ]
     assert not enforce(policy, (Choice.of("", *spellings),), Context())[0].blocked
+
+
+def test_a_spreadsheets_heading_may_be_written_as_words(tmp_path):
+    (path := tmp_path / "corpus.csv").write_text('Reply;Tool Calls\nOk;[{"name": "refund"}]\n')
+    [case] = read_corpus(path)
+    assert [call.name for call in case.choice.calls] == ["refund"]
+
+
+def test_support_only_records_a_repeated_refund():
+    result = decide(parse_policy("extends: support"), tool_calls=refunds(5, 5))
+    assert result.decision == "allowed" and "no-refund-twice" in result.broken
 
 
 def test_a_condition_that_cannot_be_told_lets_nothing_go_unchecked():

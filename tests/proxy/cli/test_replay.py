@@ -38,6 +38,10 @@ def test_replay_reads_the_calls_that_were_kept_and_guesses_none(serve, provider,
     turn(credit, notes=long, id="A1")
     masked = turn(REFUND, id="A1", mail="kim@mail.test")
 
+    exported = map(json.loads, proxy.run("export").stdout.splitlines())
+    [whole] = [own["whole_conversation"] for own in exported if "whole_conversation" in own]
+    assert long in whole[-1]["text"]
+
     def replay(policy, *flags):
         (tmp_path / "next.yaml").write_text(json.dumps(policy))
         return proxy.run("replay", "next.yaml", *flags).stdout

@@ -121,6 +121,27 @@ def test_what_ends_a_wait_leaves_nothing_to_approve(serve, launch, provider, poo
     assert is_closed(other, asked)
 
 
+def test_the_page_marks_the_call_that_waits_in_any_choice(serve, provider, pool):
+    proxy = serve({"rules": [BIG]})
+    choices = []
+    for index, amounts in enumerate([[1], [2], [3, 900]]):
+        calls = [replies.tool_call("refund", f'{{"amount": {n}}}', f"c{n}") for n in amounts]
+        [choice] = replies.completion(f"Text {index}.", tool_calls=calls)["choices"]
+        choices.append(choice | {"index": index})
+    provider.says(REFUND | {"choices": choices})
+    held = pool.submit(proxy.chat)
+    asked = the_one_waiting(proxy)
+    assert (asked["rules"][0]["calls"], asked["rules"][0]["other_calls"]) == ([], [2])
+
+    as_admin = {"authorization": "Bearer admin"}
+    shown = proxy.request("GET", "/admin/approvals", None, as_admin).body.decode()
+    before, flagged = shown.split('class="call flagged"')
+    assert before.count('class="call"') == 3 and "Choice 3" in before and "Text 1." in before
+    assert "<dd>900</dd>" in flagged and "Text 2." in flagged
+    proxy.admin(f"approvals/{asked['id']}", {"approve": True})
+    assert held.result().json["choices"] == choices
+
+
 def test_an_early_stream_holds_only_the_call_and_shadow_mode_holds_nothing(serve, provider):
     call = replies.tool_call("refund", '{"amount": 900}') | {"index": 0}
     frames = provider.usual["model"] = replies.chat_stream("One moment.", {"tool_calls": [call]})
