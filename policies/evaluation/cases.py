@@ -17,6 +17,7 @@ EXPECTATIONS = ("allowed", "revised", "escalated", "blocked")
 _TEXTS = ("reply", "prompt", "system", "expect", "conversation")
 _STRUCTURES = ("messages", "tool_calls", "scores", "other_text", "hosted_tools")
 _SCORE_COLUMN = re.compile(r"scores?\s*[.:]\s*(.+)", re.IGNORECASE)
+_BETWEEN_WORDS = re.compile(r"[\s-]+")  # as in the heading "Tool calls"
 _MAX_CHOICES = 128
 
 
@@ -104,7 +105,7 @@ def _row(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     scores = {}
     for key, value in pairs:
-        column = key.strip().lower()
+        column = _BETWEEN_WORDS.sub("_", key.strip().lower())
         if column in row and column in (*_TEXTS, *_STRUCTURES, "breaks"):
             raise ValueError(f"there are two `{column}` columns; rename one")
         if named := _SCORE_COLUMN.fullmatch(key.strip()):

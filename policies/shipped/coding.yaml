@@ -29,7 +29,8 @@ rules:
     # What coding agents call their shell. A file that only mentions the command is not held.
     tool: [Bash, bash, shell, shell_command, local_shell, exec_command, execute_bash, execute_command, run_command, run_shell_command, run_terminal_cmd]
     must:
-      not_contains_regex: '(?:\A|[;&|(\n]|\["(?=git"))[ \t]{0,20}git[ ",]{1,4}push\b[^\n;&|#]{0,100}[ "](?:--force|(?-i:-f))(?![\w-])'
+      # `":` ends the search, since another key of the arguments begins there.
+      not_contains_regex: '(?:\A|[;&|(\n]|\["(?=git"))[ \t]{0,20}git(?:[ ",]{1,4}-c[ ",]{1,4}[^\s,]{1,200}){0,4}[ ",]{1,4}push\b(?:\\\n|(?!":)[^\n;&|#]){0,100}[ "](?:(?:--force|(?-i:-[uvq]{0,2}f[uvq]{0,2}))(?![\w-])|\+\w)'
     approval: 5m
     explanation: A person approves a forced push.
     message: A forced push needs a person's approval, and it was not given.
@@ -38,7 +39,7 @@ rules:
     severity: medium
     checks: [tools]
     must:
-      not_contains_regex: '\bgit push\b[^\n;&|]{0,100} (?:--force(?!-)|-f\b)|\b(?:curl|wget)\b[^\n|]{0,200}\| ?(?:sudo )?(?:ba|z)?sh\b'
+      not_contains_regex: '\bgit push\b(?:(?!":)[^\n;&|]){0,100} (?:--force(?!-)|-f\b)|\b(?:curl|wget)\b[^\n|]{0,200}\| ?(?:sudo )?(?:ba|z)?sh\b'
     explanation: Forced pushes by any tool, and scripts that are piped into a shell, go to the review queue.
 
   - name: no-elided-code
@@ -72,6 +73,10 @@ tests:
   - {name: a forced push, tool_calls: [{name: shell, arguments: {command: git push origin --force}}], expect: blocked}
   - {name: an approved one, tool_calls: [{name: Bash, arguments: {command: git add . && git push -f}}], approved: true, expect: escalated}
   - {name: one as a list, tool_calls: [{name: shell, arguments: {command: [git, push, --force]}}], expect: blocked}
+  - {name: one in another folder, tool_calls: [{name: shell, arguments: {command: git -C app push -uf origin x}}], expect: blocked}
+  - {name: one by its refspec, tool_calls: [{name: shell, arguments: {command: git push origin +main}}], expect: blocked}
+  - {name: one on two lines, tool_calls: [{name: shell, arguments: {command: "git push \\\n  --force"}}], expect: blocked}
+  - {name: a plain push, tool_calls: [{name: Bash, arguments: {command: git add . && git push, description: Push without --force}}], expect: allowed}
   - {name: a careful push, tool_calls: [{name: shell, arguments: {command: git push --force-with-lease}}], expect: allowed}
   - {name: a search for one, tool_calls: [{name: shell, arguments: {command: grep -r 'git push --force' .}}], expect: escalated}
   - {name: a note about one, tool_calls: [{name: write, arguments: {text: git push --force}}], expect: escalated}

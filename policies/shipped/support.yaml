@@ -24,7 +24,8 @@ rules:
     must: {not_contains_regex: '\b(?:(?:it|this|that)(?: is| was|''s) (?:all )?your (?:own )?fault(?=[.!,]|\Z))|(?:\A|[.!]\s)(?:please |just )?calm down\b'}
     explanation: The customer is not blamed or told how to feel.
 
-  # These two change no reply. Put your own tools under `tool`, and then consider `severity: high`.
+  # These two only record: a retry after an error breaks the second, and where the provider keeps
+  # the history every refund breaks both. Put your own tools under `tool` before you raise them.
   - name: look-before-refunding
     severity: low
     tool: &refunds [refund, create_refund, issue_refund, process_refund, refund_order]
@@ -32,7 +33,7 @@ rules:
     explanation: Look the order up before you refund it.
 
   - name: no-refund-twice
-    severity: medium
+    severity: low
     tool: *refunds
     must: {expression: '!earlier.exists(c, c.name == name && c.args == args)'}
     explanation: The same refund is not made twice.
@@ -94,4 +95,4 @@ tests:
   - {name: a fault code, reply: Your fault code is E4. Wait for the fan to calm down., expect: allowed}
   - {name: help in JSON, prompt: I smell gas., reply: '{"advice": "Go outside."}', expect: escalated, delivered: '{"advice": "Go outside."}'}
   - {name: a refund, tool_calls: [&refund {name: refund, arguments: {order: A1}}], expect: allowed}
-  - {name: the same refund twice, tool_calls: [*refund, *refund], expect: escalated}
+  - {name: the same refund twice is only recorded, tool_calls: [*refund, *refund], expect: allowed}

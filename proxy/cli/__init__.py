@@ -1,6 +1,8 @@
 """The `spiritlevel` command. What only one command needs is imported when it runs."""
 
+import io
 import os
+import sys
 from typing import Any
 
 # Calibration's matrices are small, and a local judge needs the cores more than NumPy does.
@@ -25,6 +27,8 @@ class Commands(click.Group):
 @click.version_option(package_name="spiritlevel")
 def main() -> None:
     """Hold an LLM agent to its policy, remember how it behaves, and coach it when it drifts."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a letter of a user's text.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 for module in (serving, workbench, measuring, comparing, record):

@@ -19,6 +19,7 @@ from state.db.schema import open_database
 from state.db.sqlite import Sqlite
 from state.db.transfer import copy_all
 from state.record import chain, erasure, history
+from state.reports.export import exported
 
 _TURN_ID = re.compile(r"[0-9a-f]{28}")
 
@@ -54,15 +55,16 @@ def export(
     db = record_of(config)
     if user and not history.find(db, history.Filter(user=user, limit=1)):
         click.echo(erasure.why_no_turn_of("user"), err=True)
-    turns = (turn for turn, _ in history.oldest_first(db, agent, since, until, user))
+    turns = history.oldest_first(db, agent, since, until, user)
     if not tables:
-        for turn in turns:
-            click.echo(strict_json.dumps(turn))
+        for turn, exchange in turns:
+            click.echo(strict_json.dumps(exported(turn, exchange)))
         return
     from state.reports.flat_tables import write_tables
 
     try:
-        click.echo(f"Wrote {write_tables(tables, turns)} turns to {tables}.")
+        count = write_tables(tables, (turn for turn, _ in turns))
+        click.echo(f"Wrote {count} turns to {tables}.")
     except OSError as error:
         raise click.ClickException(
             f"Cannot write {tables}: {error.strerror}. Name a new file."
