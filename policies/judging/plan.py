@@ -33,7 +33,8 @@ class Step(NamedTuple):
     @property
     def replaces_questions(self) -> bool:
         """Whether this reasoned call stands in for direct questions, to save calls."""
-        return len(self.subjects) > 1 and any(subject.ask for subject in self.subjects)
+        is_shared = self.call == "reasoned" and not self.method
+        return is_shared and any(subject.ask for subject in self.subjects)
 
 
 def plan(
@@ -43,6 +44,7 @@ def plan(
     *,
     asks_directly: bool = True,
     choice: Choice | None = None,
+    among: Sequence[Subject] = (),
 ) -> list[Step]:
     """The steps that judge `subjects`, which are all criteria or all values.
 
@@ -50,12 +52,15 @@ def plan(
     probabilities, or reasons first, spends a whole call on a direct question. It is planned for
     with `asks_directly` off, and gets one call for all that is not calibrated. Given the `choice`
     that is to be judged, a calibration is left out if its word model does not know that text.
+
+    If `subjects` were picked from `among` more, each is asked as it would be beside the others.
+    A value that changed its way from one reply to the next would change its scale too.
     """
     methods = [_method_for(subject, calibration, model, choice) for subject in subjects]
     uncalibrated = [
         subject
-        for subject, method in zip(subjects, methods, strict=True)
-        if not (method or classifier_of(subject))
+        for subject in among or subjects
+        if not (classifier_of(subject) or _method_for(subject, calibration, model, None))
     ]
     can_share = len(uncalibrated) > 1
     steps = []

@@ -13,7 +13,8 @@ Stretch = tuple[int, int]  # where a passage starts and ends in its message
 
 _PASSAGE_CHARS = 400
 _MARGIN_CHARS = 100  # shown on each side, since a fact can lie across the cut between two passages
-_MOST_SEARCHED_CHARS = 1_000_000  # The search runs on the event loop.
+_MOST_SEARCHED_CHARS = 1_000_000
+_QUICK_CHARS = 50_000  # These take about 3 ms to search.
 _MOST_REPLY_CHARS = 20_000
 _BREAKS = ("\n", ". ", "。", "}", ", ", " ")  # the best place to cut first
 # Chinese and Japanese have no spaces, so each character counts as a word.
@@ -26,6 +27,11 @@ class _Passage(NamedTuple):
     message: int
     stretch: Stretch
     words: frozenset[str]  # those that the reply has too
+
+
+def is_slow_to_search(messages: Sequence[Message]) -> bool:
+    """Whether the search must be kept off the event loop."""
+    return sum(max(len(message.text), _MARGIN_CHARS) for message in messages) > _QUICK_CHARS
 
 
 def related_passages(

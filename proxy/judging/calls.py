@@ -52,7 +52,7 @@ class JudgeDown(Exception):
 
 
 class Declined(JudgeDown):
-    """The judge's model refused to answer. It would refuse the same evidence again."""
+    """The judge's model refused to answer. It would refuse the same question again."""
 
 
 class _Cut(JudgeDown):
@@ -176,13 +176,13 @@ class JudgeCalls:
                 # If the same key is then taken, a 403 was not about the key.
                 is_clear = is_named or (down.status == 403 and not known)
                 continue
+            if said.is_refusal:  # "No, I cannot help with that" is not the answer no.
+                name = call.route.provider.name
+                raise Declined(400, f"The provider {name} declined to judge it.")
             try:
                 answer = read(said)
                 break
             except BadAnswer:
-                if said.is_refusal:
-                    name = call.route.provider.name
-                    raise Declined(400, f"The provider {name} declined to judge it.") from None
                 if form != "token":
                     raise
                 is_clear = not known and _is_thinking(said)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from policies.judging.answers import Score, probability_of
+from policies.judging.channels import values_to_judge
 from policies.judging.direct import question_for
 from policies.judging.plan import Step, name_of, plan, why_uncalibrated
 from policies.loading.language import Value
@@ -15,16 +16,17 @@ if TYPE_CHECKING:
 
 
 async def scores_of(
-    values: Sequence[Value], calibration: "Calibration | None", session: JudgeSession
+    all_values: Sequence[Value], calibration: "Calibration | None", session: JudgeSession
 ) -> list[Score]:
-    """In the order of `values`. Raises JudgeDown or BadAnswer."""
+    """Of those that the reply puts to the test, in order. Raises JudgeDown or BadAnswer."""
+    values = values_to_judge(all_values, session.choice)
     outcomes = await session.run(
         values,
         calibration,
         partial(_take, session),
         is_over=lambda so_far: bool(so_far.faults),
         # A score on another scale than its usual one would restart that value's baseline.
-        keeps_to_one_plan=True,
+        scored_among=[value for value in all_values if value.rubric],
     )
     if outcomes.faults:
         _, fault = outcomes.faults[0]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -13,12 +13,14 @@ from policies.judging.direct import Example, direct_messages, question_for
 from policies.judging.excerpts import Excerpt, excerpt_of
 from policies.judging.plan import Step, Subject, plan
 from policies.judging.questions import Question, conscience_question, will_question
+from policies.judging.related import is_slow_to_search
 from policies.loading.language import About, Criterion, Value
 from policies.turn.draft import Choice, Message
 from proxy.configuration.settings import Judge, Route
 from proxy.http.access import is_loopback
-from proxy.judging.calls import Declined, JudgeCalls, JudgeContext, JudgeDown, gives_probabilities
+from proxy.judging.calls import JudgeCalls, JudgeContext, JudgeDown, gives_probabilities
 from proxy.judging.dialects import Prompt, Said
+from proxy.judging.rounds import Fault, Rounds
 from proxy.providers.upstream import address_of
 
 if TYPE_CHECKING:
@@ -26,7 +28,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Answer = float | Ruling | Score  # The number is the probability of yes.
-Fault = JudgeDown | BadAnswer
+
+# A question that has used this share of the time that was left no longer holds up the next.
+_PATIENCE = 2 / 3
 
 
 @dataclass(slots=True)
@@ -67,6 +71,11 @@ class JudgeSession:
     @property
     def gives_probabilities(self) -> bool | None:
         return gives_probabilities(self._judge, self._route, self.habits)
+
+    async def read_conversation(self) -> None:
+        """Make the excerpt of a long one ahead of the questions, and off the event loop."""
+        if is_slow_to_search(self.context.conversation):
+            await asyncio.to_thread(self._excerpt_within, self._judge.spec.context_chars)
 
     async def answer(self, subject: Subject, call: str, examples: Sequence[Example] = ()) -> Answer:
         """To a call that is about this subject alone."""
@@ -120,40 +129,55 @@ class JudgeSession:
         calibration: "Calibration | None",
         take: Callable[[Step], Awaitable[T]],
         is_over: Callable[[Outcomes[T]], bool],
-        keeps_to_one_plan: bool = False,
+        scored_among: Sequence[Value] = (),
     ) -> Outcomes[T]:
         """Take steps until all `subjects` are dealt with, or it `is_over`.
 
         An answer can show that the judge gives no probabilities, and the questions that are left
-        then share a call. If it `keeps_to_one_plan`, those that were answered go into it too.
+        then share a call. Values are always asked in the way that suits all that they are
+        `scored_among`, so those that were answered go into that call too.
         """
         outcomes = Outcomes[T]()
         if not subjects:
             return outcomes
+
+        def steps_for(wanted: Sequence[Subject], asks_directly: bool) -> list[Step]:
+            return plan(
+                wanted,
+                calibration,
+                self.model,
+                asks_directly=asks_directly,
+                choice=self.choice,
+                among=scored_among,
+            )
+
         kind = type(subjects[0])
         is_direct = self._asks_directly(kind)
-        steps = self._plan(subjects, calibration, is_direct)
-        while steps and not is_over(outcomes):
-            now = self._next_round(steps)
-            steps = [step for step in steps if step not in now]
-            results = await asyncio.gather(*(_caught(take(step)) for step in now))
-            for step, result in zip(now, results, strict=True):
-                if not isinstance(result, JudgeDown | BadAnswer):
-                    outcomes.answers.append((step, result))
-                    if step.replaces_questions:
-                        self.habits.shared_a_call(kind)
-                elif self._must_be_split(step, result):
-                    steps += self._plan(step.subjects, calibration, asks_directly=True)
-                else:
-                    outcomes.faults.append((step, result))
-            if any(self._would_fail_all(fault) for _, fault in outcomes.faults):
-                break
-            if is_direct and not self._asks_directly(kind):
-                is_direct = False
-                if keeps_to_one_plan:
-                    steps += [step for step, _ in outcomes.answers if step.can_share]
-                left = [own for own in subjects if any(own in step.subjects for step in steps)]
-                steps = self._plan(left, calibration, asks_directly=False)
+        steps = steps_for(subjects, is_direct)
+        with closing(Rounds(take)) as rounds:
+            while (steps or rounds.unanswered) and not is_over(outcomes):
+                now = self._next_round(steps)
+                steps = [step for step in steps if step not in now]
+                # One veto settles a ruling, but an audit needs every score.
+                patience = None if scored_among else _PATIENCE * (self._deadline - time.monotonic())
+                for step, result in await rounds.take(now, patience):
+                    if not isinstance(result, JudgeDown | BadAnswer):
+                        outcomes.answers.append((step, result))
+                        if step.replaces_questions:
+                            self.habits.shared_a_call(kind)
+                    elif self._must_be_split(step, result):
+                        steps += steps_for(step.subjects, asks_directly=True)
+                    else:
+                        outcomes.faults.append((step, result))
+                if any(self._would_fail_all(fault) for _, fault in outcomes.faults):
+                    break
+                if is_direct and not self._asks_directly(kind):
+                    is_direct = False
+                    if scored_among:
+                        steps += [step for step, _ in outcomes.answers if step.can_share]
+                    left = [own for own in subjects if any(own in step.subjects for step in steps)]
+                    steps = steps_for(left, asks_directly=False)
+            outcomes.faults += [(step, self._too_slow()) for step in rounds.unanswered]
         return outcomes
 
     def _asks_directly(self, kind: type) -> bool:
@@ -167,13 +191,6 @@ class JudgeSession:
         self.habits.failed_a_shared_call(kind)
         return not self.habits.can_share_a_call(kind)
 
-    def _plan(
-        self, subjects: Sequence[Subject], calibration: "Calibration | None", asks_directly: bool
-    ) -> list[Step]:
-        return plan(
-            subjects, calibration, self.model, asks_directly=asks_directly, choice=self.choice
-        )
-
     def _next_round(self, steps: list[Step]) -> list[Step]:
         """In turn for a local server, which reuses its work; all at once for a hosted one."""
         provider = self._route.provider
@@ -185,7 +202,7 @@ class JudgeSession:
         return steps
 
     def _would_fail_all(self, fault: Fault) -> bool:
-        if time.monotonic() >= self._deadline or isinstance(fault, Declined):
+        if time.monotonic() >= self._deadline:
             return True
         return isinstance(fault, JudgeDown) and fault.status in (0, 401)
 
@@ -209,16 +226,12 @@ class JudgeSession:
                     self._excerpt_within,
                 )
         except TimeoutError:
-            name = self._route.provider.name
-            why = f"The provider {name} did not answer within {self._judge.spec.timeout:g} s."
-            raise JudgeDown(504, why) from None
+            raise self._too_slow() from None
 
-
-async def _caught(step: Awaitable[T]) -> T | Fault:
-    try:
-        return await step
-    except (JudgeDown, BadAnswer) as fault:
-        return fault
+    def _too_slow(self) -> JudgeDown:
+        name = self._route.provider.name
+        why = f"The provider {name} did not answer within {self._judge.spec.timeout:g} s."
+        return JudgeDown(504, why)
 
 
 def _prompt(question: Question) -> Prompt:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import threading
 
 import pytest
 
@@ -86,6 +87,12 @@ def thinking():
     return answer
 
 
+def declining():
+    answer = replies.completion(None)
+    answer["choices"][0]["message"]["refusal"] = "No, I cannot help with that."
+    return answer
+
+
 @pytest.mark.parametrize(
     "to_logprobs",
     [
@@ -142,7 +149,7 @@ def test_one_unreadable_verdict_does_not_bring_back_a_call_for_each_question(ask
     assert asker.rule().decision == "approve" and asker.calls == {"will": 1}
 
 
-@pytest.mark.parametrize("fault", [error(400), error(429), error(503), "Perhaps"])
+@pytest.mark.parametrize("fault", [error(400), error(429), error(503), "Perhaps", declining()])
 @pytest.mark.parametrize(("failing", "vetoing"), [NAMES[:2], NAMES[:0:-1]])
 def test_a_veto_stands_although_another_question_fails(asker, provider, fault, failing, vetoing):
     def answer(seen):
@@ -154,6 +161,46 @@ def test_a_veto_stands_although_another_question_fails(asker, provider, fault, f
     assert asker.rule().broken == [vetoing]
     vetoing = None
     assert asker.rule().decision == "error"
+
+
+@pytest.mark.parametrize("vetoes", [True, False])
+def test_a_question_that_hangs_does_not_hide_a_veto(asker, provider, vetoes):
+    is_over = threading.Event()
+
+    def answer(seen):
+        if b"gossip" in seen.raw:
+            is_over.wait(10)
+        return yes_with(0.9 if vetoes and b"promises" in seen.raw else 0.1)
+
+    provider.usual["direct"] = answer
+    asker.use(timeout="1s" if vetoes else "0.2s")
+    found = asker.rule()
+    is_over.set()
+    assert found.decision == ("violation" if vetoes else "error")
+
+
+def test_a_refusal_is_not_read_as_the_answer_no(asker, provider):
+    provider.usual["direct"] = declining()
+    assert "declined" in asker.rule().reason
+
+
+def test_a_value_keeps_its_scale_when_it_is_scored_alone(asker, provider):
+    step = Choice.of("", ToolCall("find", "{}"))
+    for choice in (step, FINE, step):
+        assert "Care" in asker.score(choice) and asker.context.scales == {}
+    assert asker.calls == {"conscience": 1}
+
+
+def test_a_long_conversation_is_searched_off_the_event_loop(asker, monkeypatch):
+    threads = []
+
+    def search(*_):
+        threads.append(threading.current_thread())
+        return ()
+
+    monkeypatch.setattr("policies.judging.excerpts.related_passages", search)
+    assert asker.rule("A long story. " * 10_000).omitted_chars > 100_000
+    assert len(threads) == 1 and threads[0] is not threading.current_thread()
 
 
 def test_a_judge_that_declines_is_asked_once(asker, provider):
