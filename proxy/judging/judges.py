@@ -5,7 +5,6 @@ from functools import partial
 from typing import TypeVar
 
 from policies.judging.answers import BadAnswer, Ruling, Score
-from policies.judging.channels import values_to_judge
 from policies.loading.language import About, Criterion, Value
 from policies.turn.draft import Choice
 from proxy.configuration.settings import Agent, Judge, Route
@@ -38,7 +37,9 @@ class Judges:
 
         async def at(route: Route) -> T:
             context.asked = route
-            return await work(JudgeSession(self._calls, judge, route, context, choice, about))
+            session = JudgeSession(self._calls, judge, route, context, choice, about)
+            await session.read_conversation()
+            return await work(session)
 
         return await with_fallbacks(judge.routes, at, _is_outage)
 
@@ -68,8 +69,7 @@ class Judges:
         self, agent: Agent, context: JudgeContext, choice: Choice, values: Sequence[Value]
     ) -> list[Score]:
         """Of the values that this reply puts to the test. Raises JudgeDown or BadAnswer."""
-        judged = values_to_judge(values, choice)
-        work = partial(scores_of, judged, agent.policy.calibration)
+        work = partial(scores_of, values, agent.policy.calibration)
         return await self.in_session(agent.conscience, context, choice, work)
 
 

@@ -19,7 +19,7 @@ from proxy.turns import origin
 from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
 from proxy.turns.approvals import Approvals
 from proxy.turns.coaching import coach, coaching_for, threads_of
-from proxy.turns.outcome import as_failure, failure_of, turn_of
+from proxy.turns.outcome import as_failure, failure_of, turn_for_record
 from proxy.turns.relay import Relay
 from state.db.database import StoreError
 from state.drift.audits import read_threads
@@ -147,7 +147,7 @@ async def govern(
             result = Result(agent.policy.blocked_message, fault=as_failure(stop))
         result, failure, answer = _answer(relay, result)
     threads = threads_of(agent, request, relay.reply) if relay.reply and not failure else ()
-    turn = turn_of(
+    turn = await turn_for_record(
         agent, relay.details, result, failure, coaching=turn_io.coaching, threads=threads
     )
     last = result.attempts[-1] if result.attempts else None

@@ -8,6 +8,7 @@ from typing import Any
 
 from policies.judging.channels import is_blank, part_for
 from policies.judging.excerpts import excerpt
+from policies.judging.related import is_slow_to_search
 from policies.policy import Policy
 from policies.text.patterns import PatternTimeout
 from policies.turn.result import Result
@@ -53,6 +54,15 @@ def error_text(result: Result, failure: Failure) -> str:
     return (
         f"{failure} ({result.fault})" if isinstance(result.fault, PatternTimeout) else str(failure)
     )
+
+
+async def turn_for_record(
+    agent: Agent, details: TurnDetails, result: Result, failure: Failure | None, **rest: Any
+) -> Turn:
+    """`turn_of`, off the event loop if its excerpt may take long to make."""
+    if agent.policy.needs_conscience and is_slow_to_search(result.conversation):
+        return await asyncio.to_thread(turn_of, agent, details, result, failure, **rest)
+    return turn_of(agent, details, result, failure, **rest)
 
 
 def turn_of(

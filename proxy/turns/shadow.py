@@ -20,7 +20,7 @@ from proxy.providers.upstream import Response, Unreachable
 from proxy.telemetry.logs import log_turn
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch
 from proxy.turns.enforcing import RequestIO
-from proxy.turns.outcome import as_failure, failure_of, turn_of
+from proxy.turns.outcome import as_failure, failure_of, turn_for_record
 from proxy.turns.relay import Relay
 from proxy.wire.failures import without_secrets
 from proxy.wire.frames import Frame
@@ -158,7 +158,7 @@ class Shadow:
         turn_io = AgentIO(self._helpers, agent, watch=watch, judge_context=context)
         result = await consult_will_on_input(agent.policy, result, turn_io)
         result = await consult_will(agent.policy, result, turn_io)
-        turn = turn_of(agent, watch.details, result, failure_of(result))
+        turn = await turn_for_record(agent, watch.details, result, failure_of(result))
         if watch.trace:
             watch.trace.end(turn)
         await self._record(turn, is_in_inbox)
