@@ -88,7 +88,8 @@ Address = Annotated[str, AfterValidator(_web_address)]
 class Section(BaseModel):
     """A mapping with fixed keys, in any letter case. A key with no value counts as absent."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Deferred, a section's validator is built once, as part of its file's. That shortens the start.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

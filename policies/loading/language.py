@@ -112,7 +112,7 @@ class RuleSpec(Section):
     severity: Annotated[Severity, AnyCase] = Field(
         description="If still violated after the fixes: low records, medium escalates, high blocks."
     )
-    applies_when: PredicateSpec = PredicateSpec()
+    applies_when: PredicateSpec = Field(default_factory=PredicateSpec)
     must: PredicateSpec
     explanation: str = ""
     fix: Annotated[list[FixSpec], one_or_many(FixSpec)] = []
@@ -218,7 +218,7 @@ class Will(Section):
         list[Annotated[str | Criterion, PlainValidator(_criterion, str | Criterion)]],
         one_or_many(str | Criterion),
     ] = []
-    applies_when: PredicateSpec = PredicateSpec()
+    applies_when: PredicateSpec = Field(default_factory=PredicateSpec)
     checks: Checks = ["content", "reasoning", "tools"]
     retries: int = Field(0, ge=0, le=5)
     on_error: Annotated[Literal["block", "allow"], AnyCase] = "block"
@@ -333,7 +333,7 @@ class PolicySpec(Section):
     )
     rules: list[RuleSpec] = []
     request_rules: list[RuleSpec] = []
-    will: Will = Will()
+    will: Will = Field(default_factory=Will)
     values: list[Value] = []
     tools: ToolsSpec | None = None
     privacy: PrivacySpec | None = None

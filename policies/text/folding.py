@@ -39,7 +39,7 @@ _CLUSTER = regex.compile(
     rf"(?V1){_BASE}(?:[{_INVISIBLE}]*+{_JOINER}){{1,30}}|[^\x00-\x7f\u4e00-\u9fff]"
 )
 _OPEN_CLUSTER = regex.compile(f"(?V1r){_BASE}?[{_JOINER}{_INVISIBLE}]*")
-_ABOVE_PUNCTUATION = re.compile("[\u2e80-\U0003ffff]")
+_ABOVE_PUNCTUATION = re.compile("[^\0-\u2e7f]")
 _HAN = regex.compile(f"[{HAN_OR_KANA}]")
 
 

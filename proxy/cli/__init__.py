@@ -1,5 +1,8 @@
 """The `spiritlevel` command. What only one command needs is imported when it runs."""
 
+# ruff: noqa: E402  (the settings below must come before the imports that they affect)
+
+import gc
 import io
 import os
 import sys
@@ -7,12 +10,19 @@ from typing import Any
 
 # Calibration's matrices are small, and a local judge needs the cores more than NumPy does.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Pydantic would look through every installed package for plugins, and show them the config.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+# Imports make many objects and little garbage, so collecting among them would only slow the start.
+gc.disable()
 
 import click
 
 from policies.loading.documents import FileFault
 from proxy.cli import comparing, measuring, record, serving, workbench
 from state.db.database import StoreError
+
+gc.freeze()
+gc.enable()
 
 
 class Commands(click.Group):

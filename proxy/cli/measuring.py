@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from policies.evaluation.corpus import read_corpus
-from policies.evaluation.replay import replay_all
-from policies.evaluation.report import report_on
 from policies.loading.documents import FileFault
 from policies.policy import Policy
 from proxy.cli.options import (
@@ -66,6 +63,8 @@ def evaluate(
     model: str | None,
 ) -> None:
     """Measure POLICY on the replies in FILE, which is JSON Lines, a JSON array or CSV."""
+    from policies.evaluation.corpus import read_corpus
+    from policies.evaluation.report import report_on
     from proxy.cli import judged_eval, tables
     from proxy.judging.measured import calibration_warnings
 
@@ -133,6 +132,7 @@ def calibrate(
 @json_option
 def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
     """Show which recorded turns POLICY would have decided differently. It calls no model."""
+    from policies.evaluation.replay import replay_all
     from proxy.cli import tables
     from state.reports.corpora import for_replay
 

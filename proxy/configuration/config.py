@@ -182,8 +182,8 @@ class AgentSpec(Section):
     fallbacks: Fallbacks = []
     policy: str = Field("starter", description="A path, or the name of a shipped policy.")
     client_keys: Annotated[list[Key], one_or_many(str)] = []
-    will: JudgeSpec = JudgeSpec()
-    conscience: JudgeSpec = JudgeSpec()
+    will: JudgeSpec = Field(default_factory=JudgeSpec)
+    conscience: JudgeSpec = Field(default_factory=JudgeSpec)
     mode: Annotated[Literal["enforce", "shadow"], AnyCase] = "enforce"
     stream: Annotated[Literal["hold", "early"], AnyCase] = "hold"
     coaching: Annotated[Literal["steady", "every_turn", "off"], AnyCase] = "steady"
@@ -203,15 +203,15 @@ class ConfigSpec(Section):
     """A Spirit Level config."""
 
     version: Version = 1
-    server: ServerSpec = ServerSpec()
+    server: ServerSpec = Field(default_factory=ServerSpec)
     database: str | None = Field(None, description="A SQLite file, or postgresql://…")
-    retention: RetentionSpec = RetentionSpec()
-    admin: AdminSpec = AdminSpec()
-    alerts: AlertsSpec = AlertsSpec()
-    limits: LimitsSpec = LimitsSpec()
-    log: LogSpec = LogSpec()
+    retention: RetentionSpec = Field(default_factory=RetentionSpec)
+    admin: AdminSpec = Field(default_factory=AdminSpec)
+    alerts: AlertsSpec = Field(default_factory=AlertsSpec)
+    limits: LimitsSpec = Field(default_factory=LimitsSpec)
+    log: LogSpec = Field(default_factory=LogSpec)
     providers: dict[str, ProviderSpec] = Field(min_length=1)
-    judge: JudgeSpec = JudgeSpec()
+    judge: JudgeSpec = Field(default_factory=JudgeSpec)
     classifiers: dict[str, ClassifierSpec] = {}
     agents: dict[str, AgentSpec | None] = Field({"default": None}, min_length=1)
 

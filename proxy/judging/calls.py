@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+import regex
+
 from policies.judging.answers import MAX_REASON, BadAnswer
 from policies.judging.excerpts import excerpt
 from policies.text import strict_json
@@ -34,7 +36,7 @@ _REFUSED_LOGPROBS = (400, 403, 422, 500, 501, 502)  # An error inside a 200 coun
 _NAMES_A_FORM = re.compile(
     r"response_format|json_schema|json_object|output_config|text\.format|log[ _-]?prob", re.I
 )
-_WORD = re.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]+")  # Each takes at least one token.
+_WORD = regex.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]+")  # Each takes at least one token.
 _CONTEXT_SIZES = {2**n - spare for n in range(11, 19) for spare in (0, 1)}
 
 
