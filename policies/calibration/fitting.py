@@ -41,6 +41,8 @@ class WordModel:
         spread = Counter(feature for feature, _ in uses).most_common(_MAX_FEATURES)
         rows = Counter(feature for own in features for feature in own)
         self._rarities = {f: 1 + math.log(len(features) / rows[f]) for f, n in spread if n > 1}
+        # What it would know of a conversation's words, had it not seen that conversation.
+        self.held_out_vocabulary = {feature for feature, count in spread if count > 2}
         columns = {feature: n for n, feature in enumerate(self._rarities)}
         self._matrix = np.zeros((len(features), len(columns)))
         for row, own in enumerate(features):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
 
 from policies.text.folding import fold
@@ -34,10 +34,10 @@ def _tokens_of(choice: Choice) -> list[str]:
     return _TOKEN.findall(fold(text[:_MAX_CHARS]).lower())
 
 
-def knows(weights: Weights, choice: Choice) -> bool:
+def knows(vocabulary: Container[str], choice: Choice) -> bool:
     """Whether most of its words were in the labelled replies. If not, its score is only noise."""
     words = [token for token in _tokens_of(choice) if any(map(str.isalpha, token))]
-    known = sum(word in weights or f"{word[:_STEM]}…" in weights for word in words)
+    known = sum(word in vocabulary or f"{word[:_STEM]}…" in vocabulary for word in words)
     return 2 * known > len(words)
 
 

@@ -56,6 +56,19 @@ def test_a_threshold_is_learnt_and_losers_are_dropped_early():
     assert [call for call, _ in asked].count("reasoned") == 24
 
 
+def test_the_agreement_counts_that_foreign_replies_go_to_the_judge():
+    samples = []
+    for number in range(60):
+        text = f"{('rash', 'calm')[number % 2]} z{number}a z{number}b"
+        samples.append(Sample(number, f"talk {number}", [], Choice.of(text), number % 2))
+    comparison = Comparison(VALUE, samples)
+    for call in comparison.calls:
+        for sample in comparison.wanted(call):
+            comparison.take(call, sample, 0.9, Cost())
+    # One word tells the label, but the word model would not be used on any such reply.
+    assert comparison.method("m").agreement.verdict == "no better than chance"
+
+
 def test_words_may_score_a_value_alone_and_never_replace_the_will():
     assert compared(VALUE, {}, telling_words=True)[0].way == "words"
     method, _ = compared(CRITERION, {}, telling_words=True)

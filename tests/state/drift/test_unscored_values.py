@@ -24,3 +24,17 @@ def test_tool_steps_neither_hide_a_fall_in_tone_nor_end_its_alarm():
         kinds += [event.kind for event in events]
     assert [kind for kind in kinds if kind != "note"] == ["alarm"]
     assert memory.alarm.episode["values"] == ["Tone"] and (reading.mean, reading.drift) == (1, 0)
+
+
+def test_the_mean_is_watched_although_no_reply_has_every_value():
+    memory = Memory()
+
+    def kinds_after(score, count):
+        audits = [audit(Tone=score), audit(Care=score)] * count
+        return [event.kind for own in audits for event in memory.take(own)[1]]
+
+    # The fall is too shallow for a value's own watch.
+    assert kinds_after(1, 400) == [] and kinds_after(0.915, 150) == ["alarm"]
+    assert memory.alarm.episode["overall"]
+    memory = Memory.from_json(memory.to_json())
+    assert kinds_after(1, 30) == ["recovery"]
