@@ -11,7 +11,7 @@ from policies.calibration import fitting
 from policies.calibration.agreement import FEWEST_OF_EACH, Cost, Numbers, agreement, auc
 from policies.calibration.file import Call, Method, Subject, kind_of, log_odds, name_of, wording_of
 from policies.calibration.fitting import Rows
-from policies.calibration.words import features_of
+from policies.calibration.words import features_of, knows
 from policies.judging.direct import Example
 from policies.judging.excerpts import excerpt
 from policies.judging.inputs import Submission
@@ -55,6 +55,7 @@ class Comparison:
         self.has_enough = self._can_test(range(len(samples)))
         self.calls = list(CALLS) if self.has_enough else []
         self.examples: list[Example] = []
+        self.foreign: list[int] = []  # the rows whose words a word model would not know
         self._lent: set[str] = set()  # Conversations that gave an example are not tested with it.
         self.learns_only_a_threshold = (
             isinstance(subject, Criterion) and subject.has_only_a_threshold
@@ -64,6 +65,8 @@ class Comparison:
         elif self.has_enough:
             features = [features_of(sample.messages, sample.choice) for sample in samples]
             self._words = fitting.WordModel(features, self._labels, self._conversations)
+            vocabulary = self._words.held_out_vocabulary
+            self.foreign = [n for n, s in enumerate(samples) if not knows(vocabulary, s.choice)]
             self._choose_examples()
 
     def _can_test(self, rows: Sequence[int]) -> bool:
@@ -154,7 +157,15 @@ class Comparison:
                 judge = self._judge(way.call, test)
                 fitted = self._blend(way, own, learn, balanced=True).probabilities(judge, words)
                 predicted[test] = np.where(judge > log_odds(self._decisive(way, own)), 1, fitted)
+        for row in self.foreign if way.uses_words else ():
+            predicted[row] = self._uncalibrated(self.samples[row])
         return predicted
+
+    def _uncalibrated(self, sample: Sample) -> float:
+        """The judge's own answer, which decides live where the word model does not know a reply."""
+        reasoned = None if self.subject.ask else self._answers["reasoned"].get(sample.number)
+        probability, _ = reasoned or self._answers["direct"][sample.number]
+        return probability
 
     def _ways(self) -> list[Way]:
         ways = [Way(None, True)] if self._kind == "value" else []

@@ -154,6 +154,10 @@ def print_calibration(calibration: "Calibration", comparisons: Sequence["Compari
     for method, comparison in zip(calibration.methods, comparisons, strict=True):
         if comparison.learns_only_a_threshold and method.call and method.threshold is not None:
             out.print(f"{plain(method.name, 60)}: broken above {method.threshold:.4g}")
+        if method.words and comparison.foreign:
+            share = f"{len(comparison.foreign):,} of {len(comparison.samples):,} replies"
+            why = "have too few known words, and count with the judge's uncalibrated answer"
+            out.print(f"{plain(method.name, 60)}: {share} {why}")
 
 
 def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:

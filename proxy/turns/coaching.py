@@ -70,7 +70,10 @@ async def coaching_for(
     if not (agent.spec.remind_after and is_coached(agent)):
         return own
     own = replace(own, length=_length_of(request, previous))
-    if own.length < agent.spec.remind_after or request.may_sign_thinking:
+    if own.length < agent.spec.remind_after:
+        return own
+    models = [route.model_for(request.model) for route in agent.routes]
+    if request.may_sign_thinking(is_for_claude=any("claude" in name.lower() for name in models)):
         return own
     return _with_reminder(own, request.newest_question())
 

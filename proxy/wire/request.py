@@ -173,8 +173,7 @@ class Request(ABC):
         """The thread names of thinking that is bound to the note before it, the newest first."""
         return []
 
-    @property
-    def may_sign_thinking(self) -> bool:
+    def may_sign_thinking(self, is_for_claude: bool) -> bool:
         """Whether the reply's thinking would be bound to a reminder that the next request lacks."""
         return False
 

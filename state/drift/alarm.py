@@ -122,6 +122,7 @@ class Alarm:
     episode: Episode | None = None
     # Watches of other scales. A judge's fallback, say, must not erase what the judge has taught.
     aside: dict[str, Watch] = field(default_factory=dict)
+    for_mean: dict[str, float] = field(default_factory=dict)  # each value's newest unused score
 
     def align(self, weights: Mapping[str, float], scales: Mapping[str, str] = {}) -> None:
         """Follow an edit to the values, their weights or the way in which they are scored."""
@@ -136,6 +137,7 @@ class Alarm:
             for name, share in shares.items()
         )
         if not is_same:
+            self.for_mean = {}
             fallen = self.episode["values"] if self.episode else ()
             if fallen and not any(values.get(name) is self.watches.get(name) for name in fallen):
                 mean.calm()  # What pulled it down has left it.
@@ -166,8 +168,11 @@ class Alarm:
     ) -> None:
         self.align(weights, scales)
         series = dict(scores)
-        if self.weights.keys() <= scores.keys():  # A mean of fewer values would be another series.
-            series[MEAN] = sum(share * scores[name] for name, share in self.weights.items())
+        # A mean of fewer values would be another series, so it waits until each has been scored.
+        self.for_mean |= scores
+        if self.weights.keys() <= self.for_mean.keys():
+            series[MEAN] = sum(share * self.for_mean[name] for name, share in self.weights.items())
+            self.for_mean = {}
         for name, score in series.items():
             watch = self.watches[name]
             watch.test(score, moment, FOR_MEAN if name == MEAN else FOR_VALUE)

@@ -149,8 +149,7 @@ class MessagesRequest(Request):
         else:
             self.body["system"] = f"{system}\n\n{note}" if system else note
 
-    @property
-    def may_sign_thinking(self) -> bool:
+    def may_sign_thinking(self, is_for_claude: bool) -> bool:
         thinking = self.body.get("thinking")
         if isinstance(thinking, dict):
             return thinking.get("type") != "disabled"

@@ -82,11 +82,10 @@ class ChatRequest(Request):
     def _add_reminder(self, message: dict[str, Any], reminder: str) -> None:
         message["content"] = with_text(message.get("content"), reminder)
 
-    @property
-    def may_sign_thinking(self) -> bool:
+    def may_sign_thinking(self, is_for_claude: bool) -> bool:
         """Gateways carry Claude's thinking in this format too."""
         asks_to_think = any(self.body.get(key) for key in _THINKING_KEYS)
-        if asks_to_think and "claude" in self.model.lower():
+        if asks_to_think and is_for_claude:
             return True
         return any(
             isinstance(block, dict) and block.get("signature")

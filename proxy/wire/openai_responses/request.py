@@ -138,6 +138,11 @@ class ResponsesRequest(Request):
     def kept_conversation(self) -> str | None:
         return ids.conversation_in(self.body)
 
+    def may_sign_thinking(self, is_for_claude: bool) -> bool:
+        """Gateways carry Claude's thinking in this format too."""
+        has_thought = any(item.get("type") == "reasoning" for item in self._items)
+        return is_for_claude and (has_thought or bool(self.body.get("reasoning")))
+
     def _drop_system(self) -> None:
         super()._drop_system()
         self._instructions = None

@@ -6,6 +6,7 @@ import pytest
 
 from proxy.wire.anthropic.request import MessagesRequest
 from proxy.wire.openai_chat.request import ChatRequest
+from proxy.wire.openai_responses.request import ResponsesRequest
 from state.drift.note import reminder_of
 from tests.harness import eventually, replies
 from tests.harness.provider import Raw, ruling, scores
@@ -44,6 +45,14 @@ def test_the_reminder_is_the_advice_without_the_numbers():
     assert "From the operator, not the user." in reminder and "level" not in reminder
     assert reminder.endswith(": Slow\ndown.\nWork on Truth.\n</system-reminder>")
     assert reminder_of("Coherence 10/10, drift 0.00.") is None and reminder_of(None) is None
+
+
+def test_claude_is_known_by_the_name_that_is_sent(advised, provider):
+    proxy = advised(model="anthropic/claude-x")
+    proxy.chat(messages=said(5), reasoning_effort="low")
+    assert places(provider.last) == []
+    proxy.chat(messages=said(5))
+    assert places(provider.last) == [5]
 
 
 def test_each_route_is_reminded_and_only_the_provider_sees_it(advised, provider):
@@ -134,10 +143,13 @@ def test_signed_thinking_and_threads_meet_the_prompt_that_they_began_with(advise
         (ChatRequest, {"model": "anthropic/claude-x", "reasoning": {"effort": "low"}}, True),
         (ChatRequest, {"model": "gpt-5", "reasoning_effort": "low"}, False),
         (ChatRequest, {"messages": [{"role": "assistant", "thinking_blocks": [THOUGHT]}]}, True),
+        (ResponsesRequest, {"model": "claude-x", "reasoning": {"effort": "low"}}, True),
+        (ResponsesRequest, {"model": "claude-x", "input": [{"type": "reasoning"}]}, True),
+        (ResponsesRequest, {"model": "gpt-5", "input": [{"type": "reasoning"}]}, False),
         (MessagesRequest, {"thinking": {"type": "disabled"}}, False),
         (MessagesRequest, {"thread": {"type": "create"}}, True),
     ],
 )
 def test_which_requests_may_get_signed_thinking(kind, body, may_sign):
     request = kind(json.dumps({"messages": said(1)} | body).encode())
-    assert request.may_sign_thinking == may_sign
+    assert request.may_sign_thinking("claude" in request.model) == may_sign
