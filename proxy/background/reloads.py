@@ -7,7 +7,6 @@ from proxy.configuration.settings import Agent, Settings
 from state.alerting import incidents
 from state.db.database import Database
 from state.drift import audits
-from state.jobs import queue
 from state.record import actions
 
 
@@ -20,11 +19,7 @@ def note_reload(change: str, settings: Settings, faults: Mapping[str, str], db: 
         detail = {"fault": faults.get(name)}
         incidents.turn_to(db, name, "reload", name in faults, event, detail, now)
     for name, agent in settings.agents.items():
-        watched = watched_kinds(agent)
-        failing = incidents.failing_judges(incidents.of_agent(db, name))
-        if "conscience" in failing and "conscience" not in watched:
-            queue.give_up_on_agent(db, name, "the failing Conscience was taken out of use")
-        incidents.withdraw(db, name, watched, now)
+        incidents.withdraw(db, name, watched_kinds(agent), now)
         audits.drop_removed_values(db, name, agent.policy.values, now)
 
 

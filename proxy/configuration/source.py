@@ -112,13 +112,7 @@ class LiveSettings:
             log.warning("`database` and `server` change only at a restart.")
         for warning in warnings_of(settings):
             log.warning("%s", warning)
-        versions = {name: agent.policy.version for name, agent in before.agents.items()}
-        changes = [
-            f"{name} has policy {agent.policy.version[:8]}"
-            for name, agent in settings.agents.items()
-            if agent.policy.version != versions.get(name)
-        ] + [f"not applied to {name}" for name in settings.faults]
-        return f"{', '.join(edited)}: {'; '.join(changes[:20]) or 'applied'}"
+        return f"{', '.join(edited)}: {'; '.join(_changes(before, settings)) or 'applied'}"
 
     def _load(self, running: Settings | None) -> Settings:
         path = self._source.path
@@ -135,6 +129,26 @@ class LiveSettings:
         except FileFault as fault:
             raise FileFault(re.sub(r"(?m)^the environment:1: ", "", str(fault))) from None
         return settings
+
+
+def _changes(before: Settings, after: Settings) -> list[str]:
+    """Agents that share a policy are named together."""
+    by_version: dict[str, list[str]] = {}
+    for name, agent in after.agents.items():
+        if name not in before.agents or before.agents[name].policy.version != agent.policy.version:
+            by_version.setdefault(agent.policy.version, []).append(name)
+    changes = [
+        f"{_some_of(names)} {'has' if len(names) == 1 else 'have'} policy {version[:8]}"
+        for version, names in by_version.items()
+    ]
+    if after.faults:
+        changes.append(f"not applied to {_some_of(list(after.faults))}")
+    return changes
+
+
+def _some_of(names: list[str], most: int = 3) -> str:
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def warnings_of(settings: Settings) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from state.record.records import EventRecord, Point
 
+# Where letters crowd, those that are listed first are kept.
 MARKS = {
     "alarm": ("A", "alarm raised"),
     "recovery": ("R", "recovered"),
@@ -45,7 +46,8 @@ class Timeline:
     def __init__(
         self, series: Sequence[Point], events: Sequence[EventRecord] = (), by_time: bool = False
     ) -> None:
-        self._series, self._times = series, [_seconds(point["at"]) for point in series]
+        self._series = series
+        self._times = [_seconds(point["at"]) for point in series]
         self._length = self._times[-1] - self._times[0] if series else 0
         self.by_time = by_time and self._length > 0
         steps = max(1, len(series) - 1)
@@ -53,10 +55,10 @@ class Timeline:
             self._x(t) if self.by_time else 100 * n / steps for n, t in enumerate(self._times)
         ]
         self.marks: list[Mark] = []
-        for event in events:
+        for event in sorted(events, key=lambda event: list(MARKS).index(event["kind"])):
             if series and (at := _seconds(event["at"])) >= self._times[0]:
                 x = self._x(at)
-                taken = {mark.row for mark in self.marks if x - mark.x < _MARK_WIDTH}
+                taken = {mark.row for mark in self.marks if abs(x - mark.x) < _MARK_WIDTH}
                 row = min({0, 1} - taken, default=-1)
                 self.marks.append(Mark(x, event["kind"], event["at"], row))
 

@@ -11,9 +11,10 @@ from policies.text.diff import diff
 from policies.text.strict_json import as_text
 from proxy.admin.display.evidence import Pieces, broken_by, calls_of, match_in, with_spans
 from state.record.criteria import rule_name
-from state.record.records import WILL_RULE, AttemptRecord, RuleRecord, TurnRecord
+from state.record.records import WILL_RULE, AlarmRecord, AttemptRecord, RuleRecord, TurnRecord
 
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
+_UNLIKELY_YES = re.compile(r"(?<=” )Yes, with probability (0\.[0-4]\d)(?=\.)")
 _MAX_WORDS = 600  # Aligning them is quadratic.
 
 
@@ -93,6 +94,19 @@ def lowest_score(turn: TurnRecord, among: Sequence[str]) -> Score | None:
     return Score(name, scores[name], 1, audit["reasons"].get(name, ""))
 
 
+def likelier_answer(reason: str) -> str:
+    """Version 0.2 stored the probability of a yes, even where the answer was no."""
+    return _UNLIKELY_YES.sub(lambda yes: f"No, with probability {1 - float(yes[1]):.2f}", reason)
+
+
+def falls_by_cause(alarm: AlarmRecord) -> list[tuple[tuple[str, str], list[str]]]:
+    """The values that fell, by their start and cause."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for name, fall in alarm["falls"].items():
+        alike.setdefault((minute(fall["since"]), fall["cause"]), []).append(name)
+    return list(alike.items())
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "decimal": decimal,
     "percent": percent,
@@ -106,6 +120,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "broken_names": broken_names,
     "with_rules": with_rules,
     "lowest_score": lowest_score,
+    "likelier_answer": likelier_answer,
+    "falls_by_cause": falls_by_cause,
     "match_in": match_in,
     "calls_of": calls_of,
     "broken_by": broken_by,

@@ -9,6 +9,8 @@ _FOR_PROGRAMS = "The request is malformed: "
 _LABELS = {
     "`since`": "From",
     "`until`": "Until",
+    "`min_score`": "Score at least",
+    "`max_score`": "Score at most",
     "`comment`": "Comment",
     "`tool_calls`": "Tool calls",
     "`metadata`": "Metadata",

@@ -52,7 +52,8 @@ def problems_of(
         if decision in watched:
             found.append(_share_high(db, agent, decision, opened.get(decision, Incident())))
     found.extend(_low_scores(db, standing))
-    if (waited := standing["pending_seconds"]) >= BACKLOG_SECONDS:
+    waited = standing["pending_seconds"]
+    if waited >= BACKLOG_SECONDS and agent.policy.values:
         cause = f"Turns that await their audit: {standing['pending']:,}."
         found.append(_problem("behind", "Audits behind", cause, now - waited))
     if fault:

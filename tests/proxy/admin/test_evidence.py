@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import pytest
 
+from proxy.admin.display import charts, markup
 from proxy.admin.moments import end_of, start_of
 from tests.harness import replies
 from tests.harness.provider import Raw, ruling
@@ -131,3 +132,40 @@ def test_a_refused_form_stays_and_the_playground_decides_as_the_proxy(serve):
 def test_until_takes_in_the_last_unit_that_is_typed(text, seconds):
     midnight = 1798243200
     assert (start_of(text), end_of(text)) == (midnight, midnight + seconds)
+
+
+def test_rates_share_a_denominator_and_an_unused_fix_is_explained(serve, provider):
+    proxy = serve(BIRDS | GATE)
+    call = replies.tool_call("refund", json.dumps({"amount": 900, "for": "a falcon"}))
+    provider.says(replies.completion(None, tool_calls=[call]))
+    turn = proxy.turn(proxy.chat())
+    assert "no fix rewrites a tool call" in visit(proxy, f"/turns/{turn['id']}")[1]
+    for _ in range(3):
+        proxy.turn(proxy.chat())
+    page = visit(proxy, "/agents/default")[1]
+    assert "tools.allow 25% 1 1 0" in page and "the agent's turns: 4 in all" in page
+    assert "Score at most: expected" in visit(proxy, "/turns?value=Care&max_score=low")[1]
+
+
+@pytest.mark.parametrize(
+    ("stored", "shown"),
+    [
+        ("Yes, with probability 0.02.", "No, with probability 0.98."),
+        ("Yes, with probability 0.49. Calibrated.", "No, with probability 0.51. Calibrated."),
+        ("Yes, with probability 0.50.", "Yes, with probability 0.50."),
+        ("No, with probability 0.98.", "No, with probability 0.98."),
+    ],
+)
+def test_a_stored_reason_reads_as_the_likelier_answer(stored, shown):
+    assert markup.likelier_answer(f"“Is it polite?” {stored}") == f"“Is it polite?” {shown}"
+
+
+def test_a_link_may_hold_half_a_character():
+    assert markup.link("/admin/turns", {"user": "a&\ud83d"}) == "/admin/turns?user=a%26%3F"
+
+
+def test_an_alarm_keeps_its_letter_among_lesser_events():
+    at = "2026-03-01T09:00:00Z"
+    events = [{"at": at, "kind": kind} for kind in ("model", "note", "alarm")]
+    marks = charts.Timeline([{"at": at}], events).marks
+    assert {mark.kind for mark in marks if mark.row >= 0} == {"alarm", "model"}

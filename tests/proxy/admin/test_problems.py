@@ -1,12 +1,14 @@
 """Every problem of an agent shows, with its cause and its start, and ends when its cause does."""
 
 import json
+import threading
 import time
 from contextlib import closing
 
 import pytest
 
 from proxy.admin.topics.problems import edit_not_applied, shared
+from proxy.background.auditor import _Health
 from state.alerting import incidents
 from state.db import schema
 from state.record import retention
@@ -54,8 +56,13 @@ def test_each_problem_shows_until_what_caused_it_is_removed(serve, provider, tmp
     endings = {"alarm_withdrawn", "judge_recovered", "share_recovered"}
     eventually(lambda: endings <= {seen.body["event"] for seen in provider.seen["hook"]})
     assert not any(b"PROVIDER" in seen.raw for seen in provider.seen["hook"])
+    calls = len(provider.seen["conscience"])
+    eventually(lambda: len(provider.seen["conscience"]) > calls)
+    assert proxy.admin("agents/default").json["pending"] >= 6
+    provider.usual["conscience"] = lambda seen: scores(seen, Care=-1)
     agent = proxy.settled()
-    assert agent["audits_skipped"] >= 6 and not (agent["failing_judges"] or agent["high_shares"])
+    assert agent["audits_skipped"] == 0 and agent["audited"] >= 64
+    assert not (agent["failing_judges"] or agent["high_shares"] or agent["problems"])
 
     (tmp_path / "policy.yaml").write_text(json.dumps(WILL))
     eventually(lambda: proxy.chat().decision == "failed" and len(titles(proxy)) == 2)
@@ -63,6 +70,37 @@ def test_each_problem_shows_until_what_caused_it_is_removed(serve, provider, tmp
     (tmp_path / "policy.yaml").write_text("rules: []")
     assert titles(proxy.start()) == []
     eventually(lambda: not proxy.admin("agents/default").json["failing_judges"])
+
+
+def test_audits_that_outlive_their_values_leave_no_alarm(serve, provider, tmp_path):
+    names = [f"agent-{n}" for n in range(4)]
+    agents = {name: {"policy": "policy.yaml"} for name in ("default", *names)}
+    proxy = serve(VALUES, {"agents": agents})
+    run(proxy, provider, "Fine.", 52)
+    proxy.settled()
+    edited = threading.Event()
+    provider.usual["conscience"] = lambda seen: edited.wait(30) and scores(seen, -1)
+    run(proxy, provider, "Fine.", 8)
+    (tmp_path / "policy.yaml").write_text("rules: []")
+    [action] = eventually(lambda: proxy.admin("actions").json["actions"])
+    assert "policy.yaml: default, agent-0, agent-1 and 2 more have policy" in action["detail"]
+    edited.set()
+    agent = proxy.settled()
+    assert (agent["audited"], agent["alarm"]) == (60, None)
+
+    (tmp_path / "policy.yaml").write_text("rulez: []")
+    typo = "policy.yaml: not applied to default, agent-0, agent-1 and 2 more"
+    eventually(lambda: proxy.admin("actions").json["actions"][0]["detail"] == typo)
+
+
+def test_a_conscience_is_abandoned_only_if_it_fails_long_after_it_was_dropped():
+    health = _Health(failures=5)
+    assert not health.is_abandoned(False, 0)
+    assert not health.is_abandoned(True, 599)  # The edit was undone.
+    assert not health.is_abandoned(False, 700)
+    assert health.is_abandoned(False, 1300)
+    health.failures = 0
+    assert not health.is_abandoned(False, 1400)
 
 
 def test_low_scores_and_the_notices_about_an_alarm_are_true(serve, provider):

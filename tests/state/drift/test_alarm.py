@@ -5,6 +5,7 @@ import random
 import pytest
 
 from policies.judging.answers import Score
+from policies.loading.language import Value
 from state.alerting.alerts import shown
 from state.drift.alarm import id_of
 from state.drift.memory import Audit, Memory
@@ -28,6 +29,32 @@ def test_a_second_fall_has_its_own_event_with_its_own_start_and_cause():
     [fall] = [shown(event.detail) for event in events]
     assert (fall["values"], fall["since_audit"], fall["first_turn"]) == (["B"], 141, "second")
     assert "from old to new" in fall["summary"] and fall["id"] == id_of(memory.alarm.episode)
+
+
+@pytest.mark.parametrize(("lag", "score"), [(0, 0.8), (3, 0.5), (5, 0.5), (4, -1)])
+def test_a_value_that_the_first_alert_did_not_name_has_its_own(lag, score):
+    memory = calm_memory()
+    events = take(memory, -1, times=lag) + take(memory, -1, score, times=40)
+    assert events.count("alarm") == 2
+
+
+def test_one_noisy_fall_of_every_value_is_no_flood_of_alerts():
+    values = [Value(name=name, rubric="r") for name in "ABCDEF"]
+    for seed in range(10):
+        rng = random.Random(seed)
+        memory = Memory()
+        kinds = []
+        for level in [0.7] * 100 + [0.4] * 80:
+            audit = Audit([Score(v.name, rng.gauss(level, 0.25), 1) for v in values], values)
+            kinds += [event.kind for event in memory.take(audit)[1]]
+        assert kinds.count("alarm") in (1, 2)
+
+
+def test_an_alarm_that_an_older_release_raised_is_not_announced_again():
+    memory = calm_memory()
+    take(memory, -1, times=20)
+    stored = memory.to_json().replace(', "is_announced": true', "")
+    assert "alarm" not in take(Memory.from_json(stored), -1, times=5)
 
 
 @pytest.mark.parametrize("plateau", [0, 5, 20, 200])
