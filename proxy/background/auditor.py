@@ -20,8 +20,9 @@ from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
 from proxy.judging.judges import Judges
 from proxy.judging.pace import Pace
 from proxy.turns.outcome import as_failure
-from state.alerting.incidents import FAILURES_IN_A_ROW
+from state.alerting.incidents import BACKLOG_SECONDS, FAILURES_IN_A_ROW
 from state.db.database import Database, StoreError
+from state.drift import audits
 from state.jobs import queue
 from state.jobs.queue import Job, Outcome
 from state.record.tallies import token_counts
@@ -47,6 +48,16 @@ class _Health:
     failed_turns: deque[int] = field(default_factory=lambda: deque(maxlen=FAILURES_IN_A_ROW))
     failures: int = 0  # All calls that did.
     next_probe: float = 0.0
+    unused_since: float | None = None  # when the policy was first seen to have no use for it
+
+    def is_abandoned(self, is_used: bool, now: float) -> bool:
+        """Whether it still fails, long after the policy dropped it. An edit may soon be undone."""
+        if is_used:
+            self.unused_since = None
+            return False
+        if self.unused_since is None:
+            self.unused_since = now
+        return now - self.unused_since >= BACKLOG_SECONDS and self.failures >= FAILURES_IN_A_ROW
 
     @property
     def new_failures(self) -> int:
@@ -90,7 +101,9 @@ class Auditor:
         self._has_news.clear()
         waiting = await self._store.read(lambda db: queue.work(db, time.time()))
         ready = [own.agent for own in waiting if own.can_fold]
-        wanted = self._room_for([own for own in waiting if own.agent in settings.agents], settings)
+        served = [own for own in waiting if own.agent in settings.agents]
+        wanted = self._room_for(served, settings)
+        abandoned = self._abandoned(served, settings)
         finished = self._finished[:]
         running = list(self._running)
         must_renew = bool(running) and time.monotonic() - self._renewed > queue.LEASE_SECONDS / 4
@@ -99,14 +112,16 @@ class Auditor:
             now = time.time()
             if must_renew:
                 queue.renew(db, running, now)
-            queue.settle(db, finished, ready, now)
+            _settle(db, finished, ready, settings, now)
+            for name in abandoned:
+                queue.give_up_on_agent(db, name, "the failing Conscience was taken out of use")
             return [
                 job
                 for name, (count, retries) in wanted.items()
                 for job in queue.claim(db, name, count, now, retries)
             ]
 
-        if finished or ready or wanted or must_renew:
+        if finished or ready or wanted or abandoned or must_renew:
             jobs = await self._store.write(exchange)
             del self._finished[: len(finished)]
             if must_renew:
@@ -127,6 +142,11 @@ class Auditor:
                 await self._store.write(
                     lambda db: queue.settle(db, self._finished, (), time.time())
                 )
+
+    def _abandoned(self, waiting: list[queue.Work], settings: Settings) -> list[str]:
+        now = time.monotonic()
+        is_used = {own.agent: settings.agents[own.agent].policy.needs_conscience for own in waiting}
+        return [name for name in is_used if self._health[name].is_abandoned(is_used[name], now)]
 
     def _room_for(
         self, waiting: list[queue.Work], settings: Settings
@@ -202,3 +222,21 @@ class Auditor:
             judge_worked=None if is_own else False,
             explanation=f"{down}\n{down.explanation}".strip(),
         )
+
+
+def _settle(
+    db: Database, finished: list[Outcome], ready: list[str], settings: Settings, now: float
+) -> None:
+    """An audit outlives an edit to its policy, but raises no warning about what was removed."""
+    edited = {}
+    for outcome in finished:
+        agent = settings.agents.get(outcome.job.agent)
+        if not agent:
+            continue
+        if not agent.policy.needs_conscience:
+            outcome.judge_worked = None
+        if {own.name for own in outcome.job.values} - {own.name for own in agent.policy.values}:
+            edited[agent.name] = agent.policy.values
+    queue.settle(db, finished, ready, now)
+    for name, values in edited.items():
+        audits.drop_removed_values(db, name, values, now)

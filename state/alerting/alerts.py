@@ -55,7 +55,7 @@ def _cause(onset: Onset) -> str:
 
 
 def _since(moment: float) -> str:
-    return f"since {datetime.fromtimestamp(moment, UTC):%d %b %H:%M} UTC."
+    return f"since {datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC."
 
 
 def shown(episode: Episode) -> AlarmRecord:

@@ -22,7 +22,8 @@ RECOVERY_ALLOWANCE = 0.35
 RECOVERY_THRESHOLD = 7.0
 _SET_ASIDE = 32
 _RECENT_SCORES = 30
-# The start of a fall is uncertain by up to this many audits, over the square of its depth.
+# The start of a fall is uncertain by up to this many audits, over the square of its depth
+# in deviations.
 _ONSET_DOUBT = 120
 
 
@@ -73,6 +74,11 @@ class Watch:
     @property
     def run_mean(self) -> float:
         return self.run_total / self.run
+
+    def may_hide(self, audits: int) -> bool:
+        """Whether its noise could have hidden its fall for so many audits."""
+        depth = self.baseline[1] - self.run_mean
+        return audits * depth**2 < _ONSET_DOUBT * self.baseline[2]
 
     def learn(self, score: float) -> None:
         count, mean, variance = self.learnt
@@ -218,10 +224,7 @@ class Alarm:
         episode["overall"] = has_mean_fallen
 
     def further_falls(self, moment: Moment) -> list[FurtherFall]:
-        """Values that have just fallen during the alarm, each as an episode of its own.
-
-        One that may have begun with the first, for all that its scores can show, is part of that.
-        """
+        """Values that have just fallen during the alarm, each as an episode of its own."""
         episode = self.episode
         if not episode:
             return []
@@ -230,10 +233,11 @@ class Alarm:
             watch = self.watches[name]
             if watch.is_announced or not (watch.fallen and watch.since):
                 continue
+            # Once several are told of, the stragglers of that same fall would only repeat the news.
+            is_general = sum(own.is_announced for own in self.watches.values()) > 1
             watch.is_announced = True
             start = Moment(*watch.since)
-            depth = (watch.baseline[1] - watch.run_mean) / watch.deviation
-            if (start.audit - episode["since_audit"]) * depth**2 <= _ONSET_DOUBT:
+            if is_general and watch.may_hide(start.audit - episode["since_audit"]):
                 continue
             onset = episode["onsets"][name]
             further.append(

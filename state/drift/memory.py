@@ -127,7 +127,7 @@ class Memory:
     def from_json(cls, text: str) -> "Memory":
         data = json.loads(text)
         watches = {
-            key: {name: Watch(**watch) for name, watch in data["alarm"].get(key, {}).items()}
+            key: {name: _watch_from(own) for name, own in data["alarm"].get(key, {}).items()}
             for key in ("watches", "aside")
         }
         parts = {
@@ -136,3 +136,8 @@ class Memory:
             "effect": Effect(**data["effect"]),
         }
         return cls(**data | parts)
+
+
+def _watch_from(stored: dict[str, Any]) -> Watch:
+    stored.setdefault("is_announced", stored["fallen"])  # An upgrade must repeat no alert.
+    return Watch(**stored)
