@@ -1,7 +1,7 @@
 """One request tried on the candidate: its draft, the decision on it, and the resulting pair."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from proxy.turns.outcome import as_failure
 from proxy.turns.relay import Relay
 from state.candidate.comparisons import Measured
 from state.candidate.pairs import Pair, record_of
+from state.db.database import StoreError
 from state.record.tallies import Counts, token_counts
 from state.record.turn import Turn
 
@@ -73,7 +74,8 @@ class Trial:
         if getattr(result.fault, "code", None) in _UNFINISHED:
             return "unfinished"
         # Otherwise anyone could have the operator's key spent on a request with a made-up key.
-        is_refused = isinstance(result.fault, ProviderError) and result.fault.status in (401, 403)
+        # Not every provider refuses one with 401: Gemini answers 400.
+        is_refused = isinstance(result.fault, ProviderError) and 400 <= result.fault.status < 500
         if is_refused and agent.routes[0].provider.spec.forward_key:
             return "callers_key"
         candidate = self.candidate
@@ -86,9 +88,14 @@ class Trial:
         return work()
 
     async def run(
-        self, upstream: Upstream, helpers: Helpers, turn: Turn, result: Result
-    ) -> tuple[Pair, Counts]:
-        """The pair, and the tokens that it took."""
+        self,
+        upstream: Upstream,
+        helpers: Helpers,
+        turn: Turn,
+        result: Result,
+        is_erased: Callable[[], Awaitable[bool]],
+    ) -> tuple[Pair | None, Counts]:
+        """The pair, unless its turn was erased while the candidate wrote; and the tokens spent."""
         agent = self.relay.agent
         judges = self.relay.judge_context()  # as for the agent, so that both have the same judge
         own = result._replace(attempts=(), fault=None)
@@ -98,8 +105,12 @@ class Trial:
             own = _under(self.candidate.system, system, own)
             relay = await self._relay(upstream, system)
             draft = await relay.draft(own.context, None)
+            if await is_erased():  # No judge may be sent its words any more.
+                return None, token_counts("candidate", relay.details.usage)
             turn_io = AgentIO(helpers, agent, watch=relay.watch, judge_context=judges)
             own = await decide_draft(agent.policy, own, draft, self.relay.masker, turn_io)
+        except StoreError:
+            raise  # It is no failure of the candidate's.
         except Exception as fault:
             own = own._replace(fault=fault)
         counts = token_counts("judges", judges.tokens)

@@ -5,6 +5,7 @@ import logging
 import random
 import time
 from collections import Counter, defaultdict
+from functools import partial
 
 from policies.turn.result import Result
 from proxy.candidate.scoring import Scorer
@@ -18,6 +19,7 @@ from proxy.turns.quotas import Quotas
 from proxy.turns.relay import Relay
 from state.candidate import comparisons, pairs
 from state.db.database import StoreError
+from state.record import history
 from state.record.turn import Turn
 from state.store import Store
 
@@ -36,7 +38,8 @@ class Trials:
         self._scorer = Scorer(store, helpers.judges)
         # By agent: the trials under way, each with its request's size.
         self._waiting: defaultdict[str, dict[asyncio.Task[None], int]] = defaultdict(dict)
-        self._skipped: defaultdict[str, Counter[str]] = defaultdict(Counter)  # by comparison
+        # By comparison: what is not yet written of the requests that gave no pair.
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def draw(self, relay: Relay) -> Trial | None:
         candidate = relay.agent.candidate
@@ -45,9 +48,9 @@ class Trials:
         return None
 
     async def work(self, settings: Settings) -> None:
-        if skipped := self._skipped:
-            self._skipped = defaultdict(Counter)
-            await self._store.write(lambda db: comparisons.count(db, skipped, time.time()))
+        if counts := self._counts:
+            self._counts = defaultdict(Counter)
+            await self._store.write(lambda db: comparisons.count(db, counts, time.time()))
         await self._scorer.work(settings)
 
     def close(self) -> None:
@@ -69,19 +72,26 @@ class Trials:
 
     async def _run(self, trial: Trial, turn: Turn, result: Result) -> None:
         try:
-            if reason := await trial.obstacle(result) or await self._lack(trial.relay.agent):
+            if reason := await trial.obstacle(result) or await self._lack(trial.relay.agent, turn):
                 self._skip(trial, reason)
                 return
-            pair, counts = await trial.run(self._upstream, self._helpers, turn, result)
+            is_erased = partial(self._is_erased, turn)
+            pair, counts = await trial.run(self._upstream, self._helpers, turn, result, is_erased)
+            if not pair:
+                self._counts[trial.candidate.id].update(counts)
+                self._skip(trial, "erased")
+                return
             await self._store.write(lambda db: pairs.add(db, turn.id, pair, counts, time.time()))
         except Exception as error:
             log.warning("A candidate's draft for turn %s is lost. %s", turn.id, as_failure(error))
             self._skip(trial, "unfinished")
 
-    async def _lack(self, agent: Agent) -> str | None:
-        """Pay for no draft that is over the quota, or that could not be recorded."""
+    async def _lack(self, agent: Agent, turn: Turn) -> str | None:
+        """Pay for no draft that is over the quota, or that could not be kept."""
         try:
             await self._store.ready()
+            if await self._is_erased(turn):  # In shadow mode it can be, before it is recorded.
+                return "erased"
             if agent.spec.quota:
                 await self._quotas.require_room(agent.name, agent.spec.quota)
         except StoreError:
@@ -90,5 +100,8 @@ class Trials:
             return "quota"
         return None
 
+    async def _is_erased(self, turn: Turn) -> bool:
+        return await self._store.read(lambda db: history.is_erased(db, turn.id))
+
     def _skip(self, trial: Trial, reason: str) -> None:
-        self._skipped[trial.candidate.id][f"{comparisons.SKIPPED}:{reason}"] += 1
+        self._counts[trial.candidate.id][f"{comparisons.SKIPPED}:{reason}"] += 1

@@ -85,6 +85,5 @@ def fold(db: Database, comparison: Comparison, pair: Measured) -> None:
     conversation = Conversation(*known) if known else Conversation()
     comparison.totals.add(conversation, pair.current, pair.candidate)
     add_to(comparison.counts, {PAIRS: 1})
-    if pair.conversation:
-        sums = json.dumps([conversation.pairs, conversation.current, conversation.candidate])
-        audits.save_threads(db, {(pair.agent, name): (pair.seq, sums)})
+    sums = json.dumps([conversation.pairs, conversation.current, conversation.candidate])
+    audits.save_threads(db, {(pair.agent, name): (pair.seq, sums)})

@@ -13,7 +13,7 @@ from policies.candidate import measures
 from policies.text import strict_json
 from policies.turn.result import Attempt
 from state.candidate import comparisons
-from state.candidate.comparisons import UNSCORED, Measured
+from state.candidate.comparisons import SKIPPED, UNSCORED, Measured
 from state.db.database import Database, marks
 from state.jobs.lease import Lease
 from state.jobs.queue import LEASE_SECONDS
@@ -65,22 +65,19 @@ def record_of(model: str, attempt: Attempt | None, error: str | None) -> Candida
 
 
 def add(db: Database, turn_id: str, pair: Pair, counts: Counts, now: float) -> None:
-    """Its turn may have been erased while the candidate wrote. Then only its numbers are kept."""
+    """If its turn has lost its text meanwhile, only `counts` are kept."""
     seq = history.seq_of(db, turn_id) or 0
-    is_erased = not seq or bool(db.run("SELECT 1 FROM erasures WHERE id = ?", turn_id))
-    if pair.keeps_text and not db.run("SELECT 1 FROM texts WHERE seq = ?", seq):
-        is_erased = True
+    has_expired = pair.keeps_text and not db.run("SELECT 1 FROM texts WHERE seq = ?", seq)
     pair.measured = pair.measured._replace(seq=seq)
-    if is_erased:
-        pair.measured = pair.measured._replace(conversation="")
-        pair.keeps_text = False
     with comparisons.editing(db, pair.measured.comparison, now) as comparison:
         add_to(comparison.counts, counts)
+        if not seq or has_expired or history.is_erased(db, turn_id):
+            add_to(comparison.counts, {f"{SKIPPED}:erased": 1})
+            return
         comparison.last_error = pair.shown["error"] or comparison.last_error
-        if pair.to_score and not is_erased:
+        if pair.to_score:
             _put(db, pair, due=now)
         else:
-            add_to(comparison.counts, {UNSCORED: int(bool(pair.to_score))})
             _complete(db, comparison, pair)
 
 

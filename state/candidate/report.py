@@ -12,14 +12,15 @@ from state.db.database import Database
 from state.record import tallies
 from state.record.records import Usage
 
-# Why a request that was drawn for the candidate was not sent to it.
+# Why a request that was drawn for the candidate gave no pair.
 SKIP_REASONS = {
-    "hosted_tools": "It offers a tool that the provider runs, which could then act twice.",
+    "hosted_tools": "It offers one of the provider's own tools, which could act twice.",
     "kept_history": "It refers to history, files or a prompt that the provider keeps.",
     "signed_thinking": "It holds thinking that was signed for another provider or system prompt.",
-    "callers_key": "The caller's key is for another provider, or was refused.",
+    "callers_key": "The caller's key is for another provider, or its request was refused.",
     "blocked": "The policy blocked the request.",
     "unfinished": "The caller hung up, or the proxy could not check or record the turn.",
+    "erased": "Its turn was erased before the drafts were compared.",
     "quota": "The agent's quota was spent.",
     "busy": "Too many copies were still waiting for the candidate.",
 }

@@ -148,16 +148,57 @@ def test_a_draft_awaits_its_scores_across_a_restart_and_then_no_text_is_kept(
     assert proxy.admin("agents/default/candidate").json["examples"] == []
 
 
-def test_a_candidate_that_hangs_holds_few_copies_and_stops_with_the_quota(trying, other, tmp_path):
+def test_a_candidate_that_hangs_holds_few_copies_and_stops_with_the_quota(
+    trying, provider, other, tmp_path
+):
     may_answer = threading.Event()
     other.usual["model"] = lambda _: may_answer.wait(60) and "THEIRS"
-    proxy = trying(quota={"tokens_per_day": 670})
+    proxy = trying(WILL, quota={"tokens_per_day": 670})
     assert [proxy.chat(user="u").status for _ in range(66)] == [200] * 66
     comparison(proxy, skipped={"busy": 2})
+    eventually(lambda: len(other.seen["model"]) == 64)
     proxy.admin("erase", {"user": "u"})
     may_answer.set()
-    comparison(proxy, pairs=64)
+    found = comparison(proxy, skipped={"busy": 2, "erased": 64})
+    assert (found["pairs"], found["tokens"]["output"]) == (0, 64 * 3)
+    assert not any(b"THEIRS" in seen.raw for seen in provider.seen["will"])
     assert b"THEIRS" not in b"".join(file.read_bytes() for file in tmp_path.glob("*.db*"))
     assert [proxy.chat().status for _ in range(2)] == [200, 429]
-    comparison(proxy, skipped={"busy": 2, "quota": 1})
+    comparison(proxy, skipped={"busy": 2, "erased": 64, "quota": 1})
     assert len(other.seen["model"]) == 64
+
+
+def test_no_copy_is_sent_of_an_erased_turn_or_on_a_key_that_was_refused(trying, provider, other):
+    providers = {
+        "main": {"base_url": provider.url, "forward_key": True},
+        "other": {"base_url": other.url, "api_key": "other-key"},
+    }
+    may_rule = threading.Event()
+    provider.usual["will"] = lambda _: may_rule.wait(60) and ruling("approve")
+    criteria = ["It is kind.", {"text": "It is ON TRIAL.", "mode": "shadow"}]
+    proxy = trying({"will": {"criteria": criteria}}, {"providers": providers}, mode="shadow")
+    key = {"authorization": "Bearer the-callers"}
+    proxy.chat("Hello", key, user="u")
+    eventually(lambda: proxy.admin("erase", {"user": "u"}).json["turns"])
+    may_rule.set()
+    provider.says(Raw({"error": {"message": "API key not valid."}}, 400))
+    proxy.chat("Hello", key)
+    comparison(proxy, skipped={"erased": 1, "callers_key": 1})
+    assert not other.seen["model"]
+    assert [b"ON TRIAL" in seen.raw for seen in provider.seen["will"]] == [False]
+
+
+def test_a_turn_that_is_erased_while_the_will_reads_its_candidate_keeps_no_pair(
+    trying, provider, other, tmp_path
+):
+    def erase_then_approve(seen):
+        if b"THEIRS" in seen.raw:
+            proxy.admin("erase", {"user": "u"})
+        return ruling("approve")
+
+    other.usual["model"] = "THEIRS"
+    provider.usual["will"] = erase_then_approve
+    proxy = trying(WILL)
+    proxy.chat(user="u")
+    assert comparison(proxy, skipped={"erased": 1})["pairs"] == 0
+    assert b"THEIRS" not in b"".join(file.read_bytes() for file in tmp_path.glob("*.db*"))

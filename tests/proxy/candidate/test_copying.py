@@ -14,6 +14,7 @@ from proxy.wire.openai_responses.request import ResponsesRequest
 PROVIDERS = {
     "main": {"base_url": "http://127.0.0.1:1/v1"},
     "other": {"base_url": "http://127.0.0.1:2/v1"},
+    "account": {"base_url": "http://127.0.0.1:1/v1", "api_key": "another-key"},
     "forwards": {"base_url": "http://127.0.0.1:2/v1", "forward_key": True},
 }
 ASKED = {"role": "user", "content": "Hello"}
@@ -37,8 +38,25 @@ def test_a_request_that_could_act_twice_or_cannot_be_served_is_not_copied(tmp_pa
     kept = ["kept_history"] * 3
     gemini = {"id": "c", "extra_content": {"google": {"thought_signature": "x"}}}
     own_keys = {"type": "tool_use", "name": "f", "input": {"signature": "Kim", "file_id": "7"}}
+    hosted = ["hosted_tools"] * 3
+    chat = {"messages": [ASKED]}
+    litellm = {"role": "assistant", "provider_specific_fields": {"thought_signatures": ["x"]}}
+    schema = {"type": "function", "name": "f", "parameters": {"properties": {"file_id": {"a": 1}}}}
     for kind, body, reasons in [
-        (ChatRequest, {"messages": [ASKED], "web_search_options": {}}, ["hosted_tools"] * 3),
+        (ChatRequest, chat | {"web_search_options": {}}, hosted),
+        (ChatRequest, chat | {"plugins": [{"id": "web"}]}, hosted),
+        (ChatRequest, chat | {"data_sources": [{"type": "azure_search"}]}, hosted),
+        (ChatRequest, chat | {"enable_search": False}, [None] * 3),
+        (ChatRequest, chat | {"api_key": "the caller's"}, ["callers_key", None, None]),
+        (ChatRequest, chat | {"extra_body": {"google": {"cached_content": "c"}}}, kept),
+        (ChatRequest, {"messages": [{"role": "assistant", "audio": {"id": "a"}}]}, kept),
+        (ChatRequest, {"messages": [litellm]}, signed),
+        (ResponsesRequest, {"input": [{"type": "mcp_approval_response"}]}, hosted),
+        (
+            ResponsesRequest,
+            {"input": [{"type": "additional_tools", "tools": [schema]}]},
+            [None] * 3,
+        ),
         (ChatRequest, {"messages": [{"role": "assistant", "tool_calls": [gemini]}]}, signed),
         (MessagesRequest, said({"type": "thinking", "thinking": "Hm.", "signature": "x"}), signed),
         (MessagesRequest, said({"type": "redacted_thinking", "data": "x"}), signed),
@@ -53,6 +71,10 @@ def test_a_request_that_could_act_twice_or_cannot_be_served_is_not_copied(tmp_pa
         request = kind(json.dumps(body).encode())
         assert [obstacle_to(request, own, own.candidate) for own in agents] == reasons, body
 
+    agent = agent_with(tmp_path, {"provider": "account"})
+    request = MessagesRequest(json.dumps(said({"source": {"file_id": "f"}})).encode())
+    assert obstacle_to(request, agent, agent.candidate) == "kept_history"
+
 
 def test_a_callers_key_goes_only_to_the_address_that_it_was_sent_for(tmp_path):
     request = ChatRequest(json.dumps({"messages": [ASKED]}).encode())
@@ -62,6 +84,7 @@ def test_a_callers_key_goes_only_to_the_address_that_it_was_sent_for(tmp_path):
 
 
 OLD = {"role": "developer", "content": "OLD"}
+THREAD = {"thread": {"type": "create"}}
 LATER = {"role": "system", "content": "LATER"}
 
 
@@ -80,7 +103,7 @@ LATER = {"role": "system", "content": "LATER"}
         ),
         (
             MessagesRequest,
-            {"system": [{"type": "text", "text": "OLD"}], "messages": [ASKED]},
+            {"system": [{"type": "text", "text": "OLD"}], "messages": [ASKED]} | THREAD,
             {"system": "NEW\n\nNOTE", "messages": [ASKED]},
         ),
     ],
