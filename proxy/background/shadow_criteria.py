@@ -14,7 +14,7 @@ from proxy.judging.criteria import rule_on_each
 from proxy.judging.judges import Judges
 from state.db.database import StoreError
 from state.jobs import shadow_verdicts
-from state.record import criteria
+from state.record import criteria, history
 from state.store import Store
 
 _AT_ONCE = 16  # for each agent, so that a trial does not crowd out the judge's other work
@@ -65,6 +65,8 @@ class ShadowCriteria:
         draft: int | None,
     ) -> None:
         async with self._room.setdefault(agent.name, asyncio.Semaphore(_AT_ONCE)):
+            if await self._may_be_erased(turn_id):
+                return
             rulings = await rule_on_each(self._judges, agent, context, submissions)
         if fault := next((own for own in rulings if own.decision == "error"), None):
             why = fault.reason.partition("\n")[0]  # The provider's part can quote users.
@@ -76,6 +78,13 @@ class ShadowCriteria:
             )
         except StoreError as error:
             log.error("The shadow criteria of turn %s are not recorded: %s", turn_id, error)
+
+    async def _may_be_erased(self, turn_id: str) -> bool:
+        try:
+            return await self._store.read(lambda db: history.is_erased(db, turn_id))
+        except StoreError as error:
+            log.error("The shadow criteria of turn %s are not asked: %s", turn_id, error)
+            return True
 
     async def settled(self, turn_id: str | None = None) -> None:
         """Wait a moment, so that whoever looks just after a turn finds a quick judge's answers."""

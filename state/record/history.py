@@ -49,6 +49,11 @@ def seq_of(db: Database, turn_id: str) -> int | None:
     return db.value("SELECT seq FROM turns WHERE id = ?", turn_id) if is_plausible else None
 
 
+def is_erased(db: Database, turn_id: str) -> bool:
+    """On request. Work that holds the turn's words in memory asks before it sends them on."""
+    return bool(db.run("SELECT 1 FROM erasures WHERE id = ?", turn_id))
+
+
 def turn_by_id(db: Database, turn_id: str) -> TurnRecord | None:
     seq = seq_of(db, turn_id)
     return turns_at(db, [seq])[0] if seq else None

@@ -140,6 +140,11 @@ class MessagesRequest(Request):
     def _drop_system(self) -> None:
         self.body.pop("system", None)
 
+    def forbid_storing(self) -> None:
+        """Only a thread is stored."""
+        if self.body.pop("thread", None):
+            self._raw = None
+
     def _add_note(self, note: str) -> None:
         system = self.body.get("system")
         if self._previous and system is None:
