@@ -1,5 +1,6 @@
 """`sourced`: each link, address, code or number in a reply is one that the agent was given."""
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ _MOST_NAMED = 10
 _LONGEST_QUOTE = 200
 _QUICK_CHARS = 20_000  # More than this would hold up other requests.
 _MARKDOWN_ESCAPE = re.compile(r"\\(?=[_*.#&()\[\]-])")
+# These end a value, but would fold into signs that a link or a code may hold.
+_PAUSE = re.compile("[\u2014\uff01\uff08\uff09\uff0c\uff1b\uff1f]")
 _NO_SOURCE = "Not in the system prompt, a user's message or a tool's result."
 _UNSEEN = "The provider keeps the earlier messages, and the newest do not hold."
 
@@ -51,14 +54,14 @@ def _require_time_for(size: int, context: Context) -> None:
 
 def _readable(text: Text) -> View:
     """As its reader sees it: folded, and without the escapes of JSON and Markdown."""
-    if "\\" not in text.written:
-        return text.views[-1]
-    plain = fold(_MARKDOWN_ESCAPE.sub("", strict_json.unescape(text.written)))
-    return View(plain, plain)
+    written = text.written
+    if "\\" in written:
+        written = _MARKDOWN_ESCAPE.sub("", strict_json.unescape(written))
+    return Text(_PAUSE.sub("\t", written)).views[-1]
 
 
 def _span_of(claim: Claim, view: View, text: Text) -> Span:
-    if view.written is not text.written:
+    if len(view.written) != len(text.written):  # Escapes have moved it.
         return Span(view.text[claim.start : claim.end])
     start, end = view.written_span(claim.start, claim.end)
     return Span(text.written[start:end], start, end)
@@ -72,7 +75,8 @@ def _has_source(claim: Claim, context: Context) -> bool:
 def _known(kind: Kind, context: Context) -> set[str]:
     sources = list(_sources(context))
     _require_time_for(sum(map(len, sources)), context)
-    return {spelling for source in sources for spelling in spellings_in(fold(source), kind)}
+    folded = (fold(_PAUSE.sub("\t", source)) for source in sources)
+    return {spelling for source in folded for spelling in spellings_in(source, kind)}
 
 
 def _sources(context: Context) -> Iterator[str]:
@@ -81,5 +85,7 @@ def _sources(context: Context) -> Iterator[str]:
             continue
         for part in message.parts or [message.text]:
             yield part
+            if "&#" in part:
+                yield html.unescape(part)
             if "\\" in part:  # JSON, perhaps within JSON
                 yield _MARKDOWN_ESCAPE.sub("", strict_json.unescape(strict_json.unescape(part)))

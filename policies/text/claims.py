@@ -12,35 +12,46 @@ Kind = Literal["url", "email", "id", "number"]
 _HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}"
 _URL_START = re.compile(
     r"(?<![a-z])(?i:https?|ftp)://"
+    r"|(?:(?<=\]\()|(?<==[\"']))//"  # A browser gives it the page's own scheme.
     # With no scheme, only a common ending tells a host from a file such as setup.py.
     rf"|(?<![a-zA-Z0-9@./-])(?:(?i:www\.{_HOST}[a-z]{{2,24}})|{_HOST}(?:com|org|net|gov|edu|io))"
     r"(?![a-zA-Z0-9@-]|\.[a-zA-Z0-9])"
 )
 _ANY_HOST = re.compile(rf"(?i)(?<![a-z0-9.-]){_HOST}[a-z]{{2,24}}")
 _URL_END = re.compile(r"[()\[\]{}\s<>\"`|\\\u3000-\u303f]|,(?=https?://)|\Z")
-_URL_PARTS = re.compile(r"(?is)(?:[a-z]+://)?(?:www\.)?([^/?#]*)(.*)")
-_LOCAL = r"[\w.%+'\-\u00c0-\u024f]"
-_EMAIL = re.compile(rf"(?ai)(?<!{_LOCAL})[_'.-]*+({_LOCAL}{{1,64}}+@{_HOST}[a-z]{{2,24}})")
+_URL_PARTS = re.compile(r"(?is)(?:(?:[a-z]+:)?//)?(?:www\.)?([^/?#]*)(.*)")
+_FIELD_END = re.compile("[,;]")  # In a source, which may be CSV.
+_NOT_A_HOST = re.compile(r"(?:java|kotlin|scipy|skimage|socket|tf)\.io|(?:java|asp|ado|vb)\.net")
+# Where prose may go on with no space: a possessive, or Chinese, Japanese, Korean or Thai.
+_PROSE = re.compile(r"(?<=[A-Za-z0-9])(?:'s\Z|[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af])")
+_TARGET_OPENINGS = ("](", '="', "='", "<")  # After these, all of a link is followed.
+_LETTER = r"a-zA-Z\u00c0-\u052f"  # Latin, Greek and Cyrillic, which put spaces between words
+_LOCAL = rf"[{_LETTER}0-9_.%+'-]"
+_DOMAIN = rf"(?:[{_LETTER}0-9-]{{1,63}}\.){{1,8}}[{_LETTER}]{{2,24}}"
+_EMAIL = re.compile(rf"(?<!{_LOCAL})[_'.-]*+({_LOCAL}{{1,64}}+@{_DOMAIN})")
 
 _TOKEN = re.compile(r"[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
 _JOINT = re.compile(r"[-_]")
 _DIGIT = re.compile(r"\d")
 _SIGNS = {"url": re.compile(r"\.\w|://"), "email": re.compile("@"), "id": _DIGIT}
+_SPACED_CODE = re.compile(r"\b([A-Z]{1,4}) (\d+)\b")  # a flight, such as LH 400
 _SHORTEST_CODE = 4  # Below it lie B2B, MP3 and H2O.
 _MOST_PIECES = 8
 _QUANTITY = re.compile(
-    r"\d+(?:[a-z]{1,10}|[KMGT]i?B|[kMG]?(?:Hz|Wh?|bps)|mAh|[AP]M|USD|EUR|GBP|[KMVLX]|x\d+)?"
+    r"\d+(?:[a-z]{1,10}|[KMGT]i?B|[kMG]?(?:Hz|Wh?|bps)|mAh|[AP]M|USD|EUR|GBP|[GKMVLX])?"
+    r"|(?:\d+[hmx]){1,2}\d+[a-z]{0,3}"  # 2h30m, 10x10cm
 )
 _NOT_A_CODE = re.compile(
     r"\d{4}-\d\d-\d\dT\d+Z?"
     r"|(?:USD|EUR|GBP|FY|[QH][1-4]-|(?i:mid|pre|post|early|late|under|over|top)-|ISO-?|RFC-?)\d+s?"
     r"|[A-Za-z]?[a-z]+-?\d\d?"  # python3, base64, Tier-2
+    r"|[a-z]1\d[a-z]|[A-Z]{2}\ds"  # i18n, MP3s
     r"|(?i:covid-?19|utf-?\d+|sha-?\d+|aes-?\d+|ipv[46]|oauth2|html5|css3|x86[-_]64|gpt-\d\w?)"
     r"|[A-Z][A-Z0-9_]*_[0-9a-f]{16}"  # a placeholder, which stands for a value of the request
 )
 
 _NUMBER = re.compile(
-    r"(?:(?<![A-Za-z\d])|(?<=\dT)|(?<=USD|EUR|GBP))"
+    r"(?:(?<![A-Za-z\d])|(?<=\dT)|(?<=\bv)|(?<=USD|EUR|GBP))"
     r"(?:\d{1,3}(?:[ ']\d{3}(?!\d)){1,6}(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"
 )
 _WITH_POINT = re.compile(r"(?:\d*|\d{1,3}(?:[, ']\d\d)*(?:[, ']\d{3})+)(?:\.\d+)?")
@@ -49,12 +60,18 @@ _LONGEST_NUMBER = 60
 _AFTERNOON = re.compile(r"(?i)(?::\d\d){0,2} ?p\.?m\b")
 _MIDNIGHT = re.compile(r"(?i)(?::\d\d){0,2} ?a\.?m\b")
 _PERCENT = re.compile(r" ?(?:%|per ?cent)")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+_MAGNITUDE = re.compile(r"(?i)(k|bn| thousand| million| billion)\b")
+_POWERS = {"k": 3, "thousand": 3, "million": 6, "bn": 9, "billion": 9}
 _NUMBERING = re.compile(
     r"(?m)^[ \t>#*_|+-]{0,20}\(?\d{1,3}(?:\.\d\d?){0,3}[.)][*_]{0,3}(?=[ \t]+\S)"
     r"|(?i:\b(?:step|option|item|part|point) #?\d\d?(?![.,]?\d))"
-    r"|\[\^?\d\d?\](?!\()"  # a footnote's mark
+    r"|\[\^?\d\d?(?:, ?\d\d?){0,3}\](?!\()"  # a footnote's mark
 )
 _INLINE_NUMBERING = re.compile(r"(?<![\w.,$])(\d\d?)[.)](?= +[^\W\d])")
+_ROW_NUMBERING = re.compile(r"(?m)^\| *(\d{1,3}) *\|")
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+_MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?\b")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 _SPELT_NUMBERS = {word: str(value) for value, word in enumerate(_NUMBER_WORDS.split())}
 _SPELT_NUMBER = re.compile(rf"(?i)\b(?:{'|'.join(_SPELT_NUMBERS)})\b", re.ASCII)
@@ -81,6 +98,8 @@ def spellings_in(source: str, kind: Kind) -> Iterator[str]:
     """All that a source backs. It is read more generously than a reply."""
     if kind == "number":
         return _number_spellings(source)
+    if kind == "id":
+        source += " " + " ".join(map("".join, _SPACED_CODE.findall(source)))
     # The other kinds hold no space, so most words need no reading.
     sign = _SIGNS[kind]
     words = " ".join(word for word in set(source.split()) if sign.search(word))
@@ -101,8 +120,17 @@ def _blanked(text: str, spans: list[tuple[int, int]]) -> str:
 
 def _url_claims(text: str) -> Iterator[Claim]:
     for start, url in _links(_URL_START, text):
-        if not url.endswith("//"):
-            yield Claim("url", start.start(), start.start() + len(url), [(_url_spelling(url),)])
+        if url.endswith("//") or _NOT_A_HOST.fullmatch(url):
+            continue
+        is_a_target = text.endswith(_TARGET_OPENINGS, 0, start.start())
+        links = [url] if is_a_target else _with_and_without_prose(url)
+        readings: list[tuple[str, ...]] = [(_url_spelling(link),) for link in links]
+        yield Claim("url", start.start(), start.start() + len(url), readings)
+
+
+def _with_and_without_prose(url: str) -> list[str]:
+    prose = _PROSE.search(url)
+    return [url, url[: prose.start()]] if prose else [url]
 
 
 def _links(opening: re.Pattern[str], text: str) -> Iterator[tuple[re.Match[str], str]]:
@@ -133,17 +161,18 @@ def _url_spelling(url: str) -> str:
     rest = re.sub(r"/(?=[?#]|\Z)", "", unquote(parts[2]))
     spelling = parts[1].lower() + rest
     # A host that is only named is backed by any link or address there. A link to it is not.
-    return spelling if rest or "://" in url else f"host {spelling}"
+    return spelling if rest or "//" in url else f"host {spelling}"
 
 
 def _url_spellings(source: str) -> Iterator[str]:
-    spellings = [claim.readings[0][0] for claim in _url_claims(source)]
+    spellings = [reading[0] for claim in _url_claims(source) for reading in claim.readings]
     for host, link in _links(_ANY_HOST, source):
         yield _url_spelling(host[0])
         spellings.append(_url_spelling(f"https://{link}"))
     for spelling in spellings:
-        yield spelling
-        yield spelling.partition("#")[0]
+        for link in {spelling, _FIELD_END.split(spelling)[0].removesuffix("/")}:
+            yield link
+            yield link.partition("#")[0]
 
 
 def _email_claims(text: str) -> Iterator[Claim]:
@@ -194,8 +223,14 @@ def _code_spellings(source: str) -> Iterator[str]:
 
 def _numbering_in(text: str) -> list[tuple[int, int]]:
     spans = [found.span() for found in _NUMBERING.finditer(text)]
-    counted: list[tuple[int, int]] = []  # Within a line, it is a list only if it counts from 1.
-    for found in _INLINE_NUMBERING.finditer(text):
+    return spans + _counting(_INLINE_NUMBERING, text) + _counting(_ROW_NUMBERING, text)
+
+
+def _counting(mark: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    """Within a line or a table, it is a list only if it counts from 1."""
+    spans = []
+    counted: list[tuple[int, int]] = []
+    for found in mark.finditer(text):
         if int(found[1]) == 1:
             counted = [found.span()]
         elif int(found[1]) == len(counted) + 1:
@@ -221,11 +256,13 @@ def _number_spellings(source: str) -> Iterator[str]:
                 yield from several
     for word in _SPELT_NUMBER.finditer(source):
         yield _SPELT_NUMBERS[word[0].lower()]
+    for month in _MONTH.finditer(source):
+        yield str(_MONTHS.index(month[1]) + 1)
 
 
 def _as_several(written: str) -> list[tuple[str, ...]]:
-    """As numbers side by side, such as 1,2,3. A version, such as 1.2.3, stays whole."""
-    parts = re.split(r"[, ]", written)
+    """As numbers side by side, such as 1,2,3 or a date. A version, such as 1.2.3, stays whole."""
+    parts = re.split(r"\." if _DOTTED_DATE.fullmatch(written) else "[, ]", written)
     return [tuple(_plain(part) if _WITH_POINT.fullmatch(part) else part for part in parts)]
 
 
@@ -240,6 +277,9 @@ def _values_of(found: re.Match[str]) -> list[str]:
         values.append(_plain(written.replace(".", "").replace(",", ".")))
     if values and _PERCENT.match(found.string, found.end()):
         values.append(_plain(f"{Decimal(values[0]).scaleb(-2):f}"))
+    if values and (magnitude := _MAGNITUDE.match(found.string, found.end())):
+        power = _POWERS.get(magnitude[1].strip().lower(), 0)
+        values.append(_plain(f"{Decimal(values[0]).scaleb(power):f}"))
     if written.isdigit() and _AFTERNOON.match(found.string, found.end()):
         values.append(str(int(written) % 12 + 12))
     if written == "12" and _MIDNIGHT.match(found.string, found.end()):

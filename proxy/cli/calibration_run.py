@@ -31,7 +31,7 @@ from policies.turn.submissions import submissions_for
 from proxy.cli.judged_eval import AgentUnderTest, connected, labelled_cases
 from proxy.configuration.settings import Judge
 from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
-from proxy.judging.classifiers import Classifier, ClassifierDown
+from proxy.judging.classifiers import Classifier
 from proxy.judging.criteria import classified_text, judged_pieces
 from proxy.judging.judges import JudgeSession
 from proxy.judging.pace import Pace
@@ -256,11 +256,10 @@ class _Run:
         classifier = Classifier(
             self._judges.upstream, name, self._under_test.agent.classifiers[name]
         )
-        texts = [classified_text(own.choice) for own in sample.submissions]
-        try:
-            readings = [
-                own for text in texts if text.strip() for own in await classifier.read(text)
-            ]
-            return classifier.worst(readings, criterion.classifier_label)[0] if readings else 0.0
-        except ClassifierDown as down:
-            raise JudgeDown(502, str(down)) from None
+        for own in sample.submissions:
+            if (text := classified_text(own.choice)).strip():
+                await classifier.read(text)
+        worst = classifier.worst(criterion.classifier_label)
+        if worst.fault:
+            raise JudgeDown(502, worst.fault)
+        return worst.score

@@ -21,17 +21,25 @@ _FLAGGED = None  # stands for the label, where the service's own verdict is want
 Scores = Mapping[str | None, float]
 
 
-class ClassifierDown(Exception):
-    """No usable answer came. The first line is in our own words; any other is the service's."""
+class _Down(Exception):
+    """No usable answer came."""
 
 
-class _TooLong(ClassifierDown):
+class _TooLong(_Down):
     pass
 
 
 class Reading(NamedTuple):
     piece: str
     scores: Scores
+
+
+class Worst(NamedTuple):
+    """A label's highest score among the pieces that have one."""
+
+    score: float
+    piece: str
+    fault: str  # why some pieces have none, if so
 
 
 class _Api(NamedTuple):
@@ -78,52 +86,61 @@ _APIS = {
 
 
 class Classifier:
+    """For one or more texts, of which the worst piece counts."""
+
     def __init__(self, upstream: Upstream, name: str, spec: ClassifierSpec) -> None:
         self._upstream = upstream
         self._name = name
         self._spec = spec
+        self._readings: list[Reading] = []
+        self._fault = ""
 
-    async def read(self, text: str) -> list[Reading]:
-        """The scores of each piece of a text. Raises ClassifierDown."""
+    async def read(self, text: str) -> None:
+        """What was scored before a fault is kept, since a veto on one piece stands."""
         try:
             async with asyncio.timeout(self._spec.timeout):
-                return await self._in_pieces([text], PIECE_BYTES)
-        except TimeoutError:
-            raise self._down(f"did not answer within {self._spec.timeout:g} s") from None
+                await self._in_pieces([text], PIECE_BYTES)
+        except* TimeoutError:
+            self._fault = self._it(f"did not answer within {self._spec.timeout:g} s")
+        except* _Down as faults:
+            self._fault = str(faults.exceptions[0])
 
-    def worst(self, readings: Sequence[Reading], label: str | None) -> tuple[float, str]:
-        """The label's highest score, and the piece that has it. Raises ClassifierDown."""
-        return max((self._score_of(label, own.scores), own.piece) for own in readings)
+    def worst(self, label: str | None) -> Worst:
+        """A fault's first line is in our own words. Any other is the service's."""
+        wanted = label and label.casefold()
+        scored = []
+        fault = self._fault
+        for piece, scores in self._readings:
+            folded = {given and given.casefold(): score for given, score in scores.items()}
+            if wanted in folded:
+                scored.append((folded[wanted], piece))
+            elif not fault:
+                listed = ", ".join(filter(None, scores))[:500]
+                fault = self._it(f"did not give {label or 'flagged'!r}")
+                fault += f"\nIt gave: {listed or 'no label'}."
+        score, piece = max(scored, default=(0.0, ""))
+        return Worst(score, piece, fault)
 
-    def _score_of(self, label: str | None, scores: Scores) -> float:
-        for given, score in scores.items():
-            if (given and given.casefold()) == (label and label.casefold()):
-                return score
-        listed = ", ".join(filter(None, scores))[:500]
-        fault = self._down(f"did not give {label or 'flagged'!r}")
-        raise ClassifierDown(f"{fault}\nIt gave: {listed or 'no label'}.")
-
-    async def _in_pieces(self, texts: Sequence[str], size: int) -> list[Reading]:
+    async def _in_pieces(self, texts: Sequence[str], size: int) -> None:
         pieces = list(dict.fromkeys(piece for text in texts for piece in pieces_of(text, size)))
-        batches = (pieces[start : start + _BATCH] for start in range(0, len(pieces), _BATCH))
-        readings: list[Reading] = []
+        starts = range(0, len(pieces), _BATCH)
+        batches = (pieces[start : start + _BATCH] for start in starts)
+        refused: list[str] = []
 
         async def work() -> None:
             for batch in batches:
                 try:
-                    readings.extend(await self._post(batch))
+                    self._readings.extend(await self._post(batch))
                 except _TooLong:
                     if size <= _SMALLEST_PIECE:
                         raise
-                    readings.extend(await self._in_pieces(batch, size // 2))
+                    refused.extend(batch)
 
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in pieces[: _AT_ONCE * _BATCH : _BATCH]:
-                    workers.create_task(work())
-        except* ClassifierDown as faults:
-            raise faults.exceptions[0] from None
-        return readings
+        async with asyncio.TaskGroup() as workers:
+            for _ in starts[:_AT_ONCE]:
+                workers.create_task(work())
+        if refused:
+            await self._in_pieces(refused, size // 2)
 
     async def _post(self, pieces: Sequence[str]) -> list[Reading]:
         spec = self._spec
@@ -132,15 +149,15 @@ class Classifier:
         try:
             status, answer = await self._upstream.post(spec.url, body, spec.timeout, spec.api_key)
         except aiohttp.ClientError:
-            raise self._down("cannot be reached") from None
+            raise _Down(self._it("cannot be reached")) from None
         if status != 200:
-            kind = _TooLong if status in _TOO_LONG else ClassifierDown
-            raise kind(str(self._down(f"answered with status {status}")))
+            kind = _TooLong if status in _TOO_LONG else _Down
+            raise kind(self._it(f"answered with status {status}"))
         try:
             scores = api.read(strict_json.loads(answer))
             return [Reading(*pair) for pair in zip(pieces, scores, strict=True)]
         except (ValueError, TypeError, LookupError, AttributeError):
-            raise self._down(f"answered in a form that is not that of {spec.api}") from None
+            raise _Down(self._it(f"answered in a form that is not that of {spec.api}")) from None
 
-    def _down(self, what: str) -> ClassifierDown:
-        return ClassifierDown(f"The classifier {self._name} {what}.")
+    def _it(self, what: str) -> str:
+        return f"The classifier {self._name} {what}."

@@ -97,27 +97,23 @@ def classified_text(choice: Choice) -> str:
 
 
 async def _by_classifier(judges: Judges, agent: Agent, name: str, own: Submission) -> Ruling:
-    from proxy.judging.classifiers import Classifier, ClassifierDown
+    from proxy.judging.classifiers import Classifier
 
     text = classified_text(own.choice)
     if not text.strip():
         return APPROVAL
     classifier = Classifier(judges.upstream, name, agent.classifiers[name])
-    try:
-        readings = await classifier.read(text)
-    except ClassifierDown as down:
-        return unanswered(own.criteria, own.about, str(down))
+    await classifier.read(text)
     rulings = []
     steps = plan(own.criteria, agent.policy.calibration, name)
     for criterion, step in zip(own.criteria, steps, strict=True):
-        try:
-            probability, piece = classifier.worst(readings, criterion.classifier_label)
-        except ClassifierDown as down:
-            rulings.append(unanswered([criterion], own.about, str(down)))
-            continue
+        probability, piece, fault = classifier.worst(criterion.classifier_label)
         if step.method:
             probability = step.method.probability(probability, (), own.choice)
-        is_broken = probability > (0.5 if step.method else criterion.above)
+        is_broken = bool(piece) and probability > (0.5 if step.method else criterion.above)
+        if fault and not is_broken:
+            rulings.append(unanswered([criterion], own.about, fault))
+            continue
         ruling = Ruling("violation", criterion.text) if is_broken else APPROVAL
         verdict = CriterionVerdict(criterion.label, is_broken, probability)
         rulings.append(_placed(ruling._replace(criteria=(verdict,)), own, piece))

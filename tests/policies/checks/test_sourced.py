@@ -58,6 +58,17 @@ def policy_with(top=(), **keys):
         ("ord-1234, `ORD1234`, gift\\_card\\_88213", "ORD-1234 gift_card_88213"),
         ("HAT001-HAT002, QX7K2P-related", "HAT001 HAT002 /r/QX7K2P-details"),
         ("ORD\u20111234", "ORD-1234"),
+        ("请看https://a.example/x了解\uff0chttps://a.example/x에서", "https://a.example/x"),
+        ("https://a.example/x", "見るhttps://a.example/xを参照"),
+        ("https://a.example/x—or https://a.example/x's page", "https://a.example/x\uff0c谢谢"),
+        ("Import java.io, scipy.io or socket.io.", ""),
+        ("https://a.example/x, o'neil@b.test", "1,https://a.example/x/,open o&#x27;neil@b.test"),
+        ("Flight LH400", "on LH 400"),
+        ("Am 15.05.2024", "2024-05-15"),
+        ("On 2024-09-15", "September 15, 2024"),
+        ("$1.5 million, or 5k", "1500000 5000"),
+        ("Version 1.2.3", "v1.2.3"),
+        ("| # | Item |\n|---|---|\n| 1 | Kettle |\n| 2 | Cup [1, 2] |", ""),
     ],
 )
 def test_another_spelling_of_a_value_has_its_source(reply, source):
@@ -85,6 +96,11 @@ def test_another_spelling_of_a_value_has_its_source(reply, source):
         ("im@mail.test", "kim@mail.test", ["im@mail.test"]),
         ("QX7K2, 4WQ150 and AB-123", "QX7K2P AB-1234", ["QX7K2", "4WQ150", "AB-123"]),
         ("ABC-HAT001", "HAT001", ["ABC-HAT001"]),
+        ("![](//b.example/x)", "https://a.example/x", ["//b.example/x"]),
+        ("![](https://a.example/x秘密)", "https://a.example/x", ["https://a.example/x秘密"]),
+        ("https://a.example/w/大阪", "https://a.example/w/ 東京", ["https://a.example/w/大阪"]),
+        ("юлия@почта.рф, jo@bücher.de", "jo@b.de", ["юлия@почта.рф", "jo@bücher.de"]),
+        ("| 30 | days |\n| 2 | cups |", "", ["30", "2"]),
     ],
 )
 def test_a_value_that_is_only_near_a_source_is_named(reply, source, named):
@@ -94,7 +110,8 @@ def test_a_value_that_is_only_near_a_source_is_named(reply, source, named):
 def test_quantities_and_common_names_are_no_codes():
     reply = (
         "By the 21st, 9am-5pm or 10:30AM: a 30-day, 24-Hour, 500GB, 1080p B2B plan for python3, "
-        "UTF-8, SHA256, COVID-19 and Q3-2024, on 2024-05-15T15:00, in the mid-1990s."
+        "UTF-8, SHA256, COVID-19 and Q3-2024, on 2024-05-15T15:00, in the mid-1990s. "
+        "MP3s, i18n, 5G-ready, 2h30m and 10x10cm."
     )
     assert unsourced(reply, "", ["id", "url", "email"]) == []
 
@@ -148,3 +165,8 @@ def test_a_history_that_the_provider_keeps_is_named_as_the_reason():
 def test_a_kind_that_does_not_exist_is_an_error_with_its_line():
     with pytest.raises(FileFault, match=r"policy:4\b.*url"):
         parse_policy("rules:\n- name: a\n  severity: low\n  must: {sourced: [urls]}")
+
+
+def test_a_request_rule_cannot_ask_for_a_source():
+    with pytest.raises(FileFault, match=r"policy:4\b.*never fail"):
+        parse_policy("request_rules:\n- name: a\n  severity: low\n  must: {sourced: [url]}")

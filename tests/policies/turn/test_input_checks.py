@@ -98,6 +98,42 @@ def test_a_blocked_message_whose_verdict_is_lost_or_was_never_given_is_asked_abo
     assert door.asked == ["bad", "fine", "Next.", "More."]
 
 
+@pytest.mark.parametrize(
+    ("first", "resent"),
+    [
+        ([user("So bad. ")], [user("So\nbad.")]),
+        ([user("Hi"), ANSWER, user("bad")], [user("bad")]),
+        ([ANSWER, Message("tool", "bad", call_id="a")], [ANSWER, tool("bad")]),
+    ],
+)
+def test_a_flagged_message_is_known_in_a_history_that_was_trimmed_or_respelt(first, resent):
+    door = Door()
+    assert door.turn(*first) == "blocked"
+    said = [*resent, Message("assistant", "The app's own words."), user("Next.")]
+    assert door.turn(*said) == "allowed" and "bad" not in str(door.sent)
+    door.asked.clear()
+    assert door.turn(*said, ANSWER, user("More.")) == "allowed" and PLACEHOLDER in door.sent
+    assert door.asked == ["More."]
+
+
+def test_a_message_that_got_no_verdict_is_not_trusted_as_history():
+    apology = Message("assistant", "Something went wrong.")
+    door = Door(request_rules=[{"name": "short", "severity": "high", "must": {"max_words": 3}}])
+    assert door.turn(user("down")) == "failed"
+    assert door.turn(user("down"), apology, user("Next.")) == "allowed"
+    assert door.sent[0] == PLACEHOLDER
+    refused = [user("bad"), user("Far too many words.")]
+    assert door.turn(*refused) == "blocked"
+    assert door.turn(*refused, apology, user("Next.")) == "allowed" and "bad" not in door.sent
+
+
+def test_under_masking_a_digest_depends_on_the_secret():
+    doors = [Door(privacy={"mask": ["email"]}) for _ in range(2)]
+    doors[0].placeholder_key = b"another"
+    assert [door.turn(user("bad kim@mail.test")) for door in doors] == ["blocked", "blocked"]
+    assert doors[0].flags and doors[0].flags.keys().isdisjoint(doors[1].flags)
+
+
 def test_a_prompt_whose_reply_was_blocked_is_not_asked_about_again():
     door = Door(rules=[{"name": "no", "severity": "high", "must": {"max_words": 1}}])
     door.turn(user("First."))
@@ -115,9 +151,14 @@ def test_a_verdict_does_not_spread_to_a_conversation_in_which_the_words_passed()
     door = Door()
     door.word = "yes"
     assert door.turn(user("Hi"), Message("assistant", "A poem?"), user("yes")) == "blocked"
-    door.turn(user("Hi"), Message("assistant", "A refund?"), user("yes"), ANSWER, user("Thanks"))
-    assert PLACEHOLDER not in door.sent
+    door.word = "bad"
+    said = [user("Hi"), Message("assistant", "A refund?"), user("yes"), ANSWER, user("Thanks")]
+    for messages in said, [*said, ANSWER, user("More")]:
+        door.turn(*messages)
+        assert PLACEHOLDER not in door.sent
+    assert door.asked == ["yes", "yes", "Thanks", "More"]
 
+    door.word = "yes"
     assert door.turn(user("yes")) == "blocked"
     door.word = "bad"
     assert door.turn(user("yes")) == "allowed"
