@@ -355,6 +355,9 @@ class PolicySpec(Section):
             if rule.approval:
                 why = "only a reply can wait for a person; remove it"
                 raise Misplaced(why, "request_rules", index, "approval")
+            if rule.must.sourced:
+                why = "a message is its own source, so this could never fail; move it to `rules`"
+                raise Misplaced(why, "request_rules", index, "must", "sourced")
         return self
 
     @model_validator(mode="after")

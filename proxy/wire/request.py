@@ -10,6 +10,7 @@ from itertools import dropwhile
 from typing import Any, ClassVar
 
 from policies.checks.fixes import Revision
+from policies.checks.screening import PLACEHOLDER
 from policies.text import strict_json
 from policies.turn.draft import Choice, Message, ToolCall
 from policies.turn.messages import Slot, call_as_text, joined, role_of
@@ -288,6 +289,8 @@ class Request(ABC):
         for index, revision in revisions.items():
             slots = self._slots[index]
             texts = revision.split_like([container[key] for container, key in slots])
+            if revision.text == PLACEHOLDER:  # Providers refuse a part that is empty.
+                texts = [PLACEHOLDER] * len(slots)
             for (container, key), text in zip(slots, texts, strict=True):
                 container[key] = text
             self.messages[index] = self.messages[index].with_text(revision.text)

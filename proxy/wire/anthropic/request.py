@@ -244,6 +244,9 @@ def _document_slots(blocks: list[dict[str, Any]]) -> list[Slot]:
             slots += text_slots(source, "data") + text_slots(source, "content")
         elif block.get("type") == "search_result":
             slots += text_slots(block, "content")
+        if block.get("type") in ("document", "search_result"):  # The model reads these too.
+            labels = ("title", "context", "source")
+            slots += [(block, key) for key in labels if isinstance(block.get(key), str)]
     return slots
 
 
