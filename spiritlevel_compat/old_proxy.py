@@ -8,8 +8,10 @@ from policies.turn.draft import Choice, Draft
 from policies.turn.result import Result
 from proxy.admin.moments import start_of
 from proxy.cli.judged_eval import AgentUnderTest
-from proxy.configuration.settings import Agent
+from proxy.configuration.settings import Agent, Route
 from proxy.judging.calls import JudgeContext
+from proxy.providers.fallbacks import with_fallbacks
+from proxy.providers.upstream import Call, Response, Upstream, is_outage
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch
 from proxy.turns.enforcing import RequestIO
 from proxy.turns.relay import Relay
@@ -43,3 +45,10 @@ def parties(self: AgentUnderTest, helpers: Helpers, case: Case) -> AgentParties:
 
 def just_after(moment: str) -> str:
     return timestamp(start_of(moment) + 0.002)
+
+
+async def open_first(self: Upstream, routes: Sequence[Route], call: Call) -> Response:
+    """The answer of the first route that is up, or else of the last."""
+    return await with_fallbacks(
+        routes, lambda route: self.send(route, call, route is not routes[-1]), is_outage
+    )

@@ -191,6 +191,7 @@ ATTRIBUTES = {
     "proxy.cli.judged_eval.AgentUnderTest": {"parties": "spiritlevel_compat.old_proxy.parties"},
     "proxy.judging.judges.Judges": {"sit": "in_session"},
     "proxy.judging.session.JudgeSession": {"each": "spiritlevel_compat.old_judges.each"},
+    "proxy.providers.upstream.Upstream": {"open": "spiritlevel_compat.old_proxy.open_first"},
     "proxy.turns.agent_io.Stopwatch": _NOTED,
     "proxy.turns.relay.Relay": _NOTED,
     "proxy.wire.reply.ChoiceFields": {"lane": "other", "lanes": "others"},

@@ -1,9 +1,9 @@
-"""Calls to providers, with their limits and fallbacks."""
+"""Calls to providers, with their limits."""
 
 import ipaddress
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -16,7 +16,6 @@ from proxy.configuration.settings import Route
 from proxy.http.access import is_loopback
 from proxy.http.errors import Failure, unreadable
 from proxy.providers import headers
-from proxy.providers.fallbacks import with_fallbacks
 
 MAX_REPLY = 64 << 20
 CONNECT_SECONDS = 10
@@ -159,12 +158,6 @@ class Upstream:
 
     async def close(self) -> None:
         await self._session.close()
-
-    async def open(self, routes: Sequence[Route], call: Call) -> Response:
-        """The answer of the first route that is up, or else of the last."""
-        return await with_fallbacks(
-            routes, lambda route: self.send(route, call, route is not routes[-1]), is_outage
-        )
 
     async def send(self, route: Route, call: Call, has_fallback: bool = False) -> Response:
         provider = route.provider
