@@ -200,13 +200,15 @@ class Pages:
     async def playground(self, ops: Operations, request: AdminRequest) -> Response:
         result = None
         mistake = Mistake()
-        try:
-            if request.body:
-                result = await playground.try_typed(ops, request.form(TryForm))
-        except Failure as failure:
-            mistake = Mistake.of(failure, request)
         typed = dict(request.pairs())
         agent = typed.get("agent") or request.query(AgentQuery).agent
+        try:
+            if request.body:
+                form = request.form(TryForm)
+                agent = form.agent
+                result = await playground.try_typed(ops, form)
+        except Failure as failure:
+            mistake = Mistake.of(failure, request)
         return await render(
             "playground",
             ops,

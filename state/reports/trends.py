@@ -41,11 +41,14 @@ _WEAK_SCORE = 0.5
 
 
 def standing(db: Database, agent: str, values: Sequence[Value], now: float) -> Standing:
-    memory, totals = audits.load_memory(db, agent), tallies.counts_of(db, agent)
-    weights, baselines = spirit.weights_of(values), memory.alarm.baselines()
+    memory = audits.load_memory(db, agent)
+    totals = tallies.counts_of(db, agent)
+    weights = spirit.weights_of(values)
+    baselines = memory.alarm.baselines()
     levels = spirit.levels_of(memory.averages, weights)
     pending, waited = queue.backlog(db, agent, totals, now)
-    decisions, outcomes = tallies.under(totals, "decision"), tallies.under(totals, "audits")
+    decisions = tallies.under(totals, "decision")
+    outcomes = tallies.under(totals, "audits")
     latest = incidents.latest_decisions(db, agent, 10) if totals else []
     last_at = latest and db.value("SELECT at FROM turns WHERE seq = ?", latest[0][0])
     own_incidents = incidents.of_agent(db, agent)
@@ -120,15 +123,6 @@ def activity(db: Database, agent: str, since: float | None, early: range = range
         own = tallies.turn_counts(decision, json.loads(facts))
         tallies.add_to(counts, {name: -min(n, counts.get(name, 0)) for name, n in own.items()})
     decisions = tallies.under(counts, "decision")
-    rules, request_rules = (
-        {
-            name: rule_rates(tallies.under(counts, f"{section}:{name}"))
-            for name in dict.fromkeys(
-                key.rpartition(":")[0] for key in tallies.under(counts, section)
-            )
-        }
-        for section in ("rules", "request_rules")
-    )
     latency = {stage: _latency(counts, stage) for stage in tallies.under(counts, "seconds")}
     return {
         "since": alerts.timestamp(since) if since else None,
@@ -138,15 +132,22 @@ def activity(db: Database, agent: str, since: float | None, early: range = range
         "judge_tokens": {judge: _tokens(counts, judge) for judge in ("will", "conscience")},
         "judge_failures": dict(tallies.under(counts, "failures")),
         "latency": {stage: found for stage, found in latency.items() if found["count"]},
-        "rules": rules,
-        "request_rules": request_rules,
+        "rules": _rates(counts, "rules"),
+        "request_rules": _rates(counts, "request_rules"),
         "fixes": dict(tallies.under(counts, "fixes")),
         "vetoes": int(counts.get("vetoes", 0)),
     }
 
 
+def _rates(counts: tallies.Counts, section: str) -> dict[str, Any]:
+    names = dict.fromkeys(key.rpartition(":")[0] for key in tallies.under(counts, section))
+    return {name: rule_rates(tallies.under(counts, f"{section}:{name}")) for name in names}
+
+
 def _latency(counts: tallies.Counts, stage: str) -> Latency:
-    found, seen, buckets = tallies.under(counts, f"latency:{stage}"), 0, []
+    found = tallies.under(counts, f"latency:{stage}")
+    seen = 0
+    buckets = []
     for index, bound in enumerate(tallies.LATENCY_BOUNDS):
         seen += found[str(index)]
         buckets.append((bound, seen))
@@ -168,7 +169,8 @@ def series(
         first = db.value(
             "SELECT number FROM audits WHERE agent = ? AND at >= ? AND number + 0 IS NOT NULL "
             "ORDER BY at LIMIT 1",
-            *(agent, since),
+            agent,
+            since,
         )
     if not (first and last):
         return []
@@ -176,7 +178,8 @@ def series(
     rows = db.run(
         "SELECT a.number, a.at, a.result, t.id FROM audits a JOIN turns t ON t.seq = a.seq "
         f"WHERE a.agent = ? AND a.number IN ({marks(numbers)}) ORDER BY a.number",
-        *(agent, *numbers),
+        agent,
+        *numbers,
     )
     weights = spirit.weights_of(values)
     return [
@@ -270,7 +273,9 @@ def spending(db: Database, agent: str, now: float) -> tuple[int, float, int]:
     [(count, first)] = db.run(
         "SELECT count(*), min(seq) FROM turns "
         f"WHERE agent = ? AND decision IN ({marks(DECISIONS)}) AND seq >= ?",
-        *(agent, *DECISIONS, chain.first_seq_from(db, now - 60)),
+        agent,
+        *DECISIONS,
+        chain.first_seq_from(db, now - 60),
     )
     tokens = _tokens(tallies.counts_of(db, agent, now - now % 86400), "agent")
     oldest = db.value("SELECT at FROM turns WHERE seq = ?", first) if first else now

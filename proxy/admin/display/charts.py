@@ -69,7 +69,8 @@ class Timeline:
 
     def ticks(self) -> list[str]:
         """Labels for the start, the middle and the end."""
-        first, last = self._times[0], self._times[-1]
+        first = self._times[0]
+        last = self._times[-1]
         middle = (first + last) / 2 if self.by_time else self._times[len(self._times) // 2]
         form = "%H:%M:%S" if self._length < 3600 else "%d %b %H:%M"
         return [datetime.fromtimestamp(at, UTC).strftime(form) for at in (first, middle, last)]
