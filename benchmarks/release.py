@@ -8,19 +8,20 @@ import compileall
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from benchmarks import rig
-from benchmarks.rig import Target
 from tests.harness.process import ROOT
 
 AT_ONCE = 16
-REQUESTS = 3000
+BURST = 400
+BURSTS = 10
 SOURCE = ("policies", "state", "proxy", "spiritlevel_compat")
 
 
-def measure(mock: str, source: Path) -> dict[str, float]:
+def start(mock: str, source: Path) -> dict[str, float]:
     began = time.perf_counter()
     with rig.spiritlevel(mock, rig.RULES, source=source) as proxy:
         pid = proxy.process.pid
@@ -28,10 +29,23 @@ def measure(mock: str, source: Path) -> dict[str, float]:
         found["CPU seconds to start"] = rig.cpu_seconds(pid)
         proxy.chat()
         found["MB when idle"] = rig.megabytes(pid)
-        target = Target(proxy.url, pid)
-        target.cpu_ms(500, AT_ONCE)  # to warm up
-        found["ms of CPU per request"] = target.cpu_ms(REQUESTS, AT_ONCE)
     return found
+
+
+def requests(mock: str, sources: tuple[Path, Path]) -> list[dict[str, float]]:
+    """Both serve at once and take short turns, so that the machine's noise falls on both."""
+    with ExitStack() as stack:
+        proxies = [stack.enter_context(rig.spiritlevel(mock, rig.RULES, source=s)) for s in sources]
+        for proxy in proxies:  # to warm up
+            rig.load([proxy.url], BURST, AT_ONCE)
+        before = [rig.cpu_seconds(proxy.process.pid) for proxy in proxies]
+        for proxy in proxies * BURSTS:
+            assert set(rig.load([proxy.url], BURST, AT_ONCE).statuses) == {200}
+        time.sleep(2)  # Background work counts too.
+        used = [
+            rig.cpu_seconds(p.process.pid) - then for p, then in zip(proxies, before, strict=True)
+        ]
+    return [{"ms of CPU per request": 1000 * seconds / (BURST * BURSTS)} for seconds in used]
 
 
 def unpack(commit: str, folder: Path) -> None:
@@ -50,7 +64,10 @@ def main() -> None:
         for source in (earlier, ROOT):  # An installed package has its bytecode.
             for package in SOURCE:
                 compileall.compile_dir(source / package, quiet=2)
-        rounds = [(measure(mock, earlier), measure(mock, ROOT)) for _ in range(options.rounds)]
+        rounds = []
+        for _ in range(options.rounds):
+            then, now = requests(mock, (earlier, ROOT))
+            rounds.append((then | start(mock, earlier), now | start(mock, ROOT)))
     for name in rounds[0][0]:
         ratios = [now[name] / then[name] for then, now in rounds]
         print(

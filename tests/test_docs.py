@@ -111,7 +111,8 @@ def test_every_link_leads_somewhere():
         for heading in re.findall(r"(?m)^#+ (.*)", text):
             anchors[path].add(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"))
     for path, text in PAGES.items():
-        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
+        prose = re.sub(r"`[^`\n]+`", "", text)
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
             target = (path.parent / file).resolve() if file else path
             assert target.exists() and (not anchor or anchor in anchors[target]), (
                 path,

@@ -49,6 +49,8 @@ class Verdict:
     def decision(self) -> Decision:
         if self.vetoed:
             return "blocked"
+        if not self.standing:
+            return "revised" if self.revisions else "allowed"
         standing = [f for f in self.standing if not (self.approved and f.approval)]
         return worst([decision_of(standing), "revised" if self.revisions else "allowed"])
 

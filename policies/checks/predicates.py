@@ -48,6 +48,20 @@ class Context:
         object.__setattr__(own, "_derived", self._derived)
         return own
 
+    def within(self, timeout: float) -> "Context":
+        """Afresh, with that much time for each pattern."""
+        return Context(
+            self.prompt,
+            self.system,
+            self.json_mode,
+            timeout,
+            self.messages,
+            self.user,
+            self.metadata,
+            self.now,
+            self.provider_keeps_history,
+        )
+
     def once(self, key: Hashable, derive: Callable[[], T]) -> T:
         """What is worked out from the request serves every rule and passage of a draft."""
         if key not in self._derived:
@@ -67,6 +81,9 @@ class Outcome(NamedTuple):
     reason: str = ""  # in our own words and the policy's
     quotes: tuple[str, ...] = ()  # what the reason is about, in the draft's words
     tell_model: bool = False  # whether a redraft may hear the reason
+
+
+_PLAIN = {True: Outcome(True), False: Outcome(False)}  # Most outcomes have nothing to add.
 
 
 class Check(ABC):
@@ -125,16 +142,18 @@ def assess(node: Predicate, text: Text, context: Context) -> Outcome:
     match node:
         case Contains():
             span = node.pattern.search(text)
-            return Outcome(span is not None, span)
+            return Outcome(True, span) if span else _PLAIN[False]
         case Not():
             inner = assess(node.inner, text, context)
-            return inner if inner.holds is None else Outcome(not inner.holds, inner.span)
+            if inner.holds is None:
+                return inner
+            return Outcome(not inner.holds, inner.span) if inner.span else _PLAIN[not inner.holds]
         case AllOf() | AnyOf():
             return _assess_parts(node, text, context)
         case MoreWords():
-            return Outcome(has_more_words(text, node.than))
+            return _PLAIN[has_more_words(text, node.than)]
         case OpenCodeBlock():
-            return Outcome(open_fence(text.written) is not None)
+            return _PLAIN[open_fence(text.written) is not None]
         case About():
             inner = assess(node.inner, context.text_of(node.subject), context)
             return Outcome(inner.holds, reason=inner.reason)
@@ -144,7 +163,7 @@ def assess(node: Predicate, text: Text, context: Context) -> Outcome:
 
 def _assess_parts(node: AllOf | AnyOf, text: Text, context: Context) -> Outcome:
     decisive = isinstance(node, AnyOf)
-    so_far = Outcome(not decisive)
+    so_far = _PLAIN[not decisive]
     for part in node.parts:
         outcome = assess(part, text, context)
         if outcome.holds == decisive:

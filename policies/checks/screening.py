@@ -35,13 +35,20 @@ class Screening:
 
     def revisions_of(self, messages: Sequence[Message]) -> Mapping[int, Revision]:
         """All that is still to be changed in a request's own messages."""
+        if not self.withheld:
+            return self.revisions
         return {**self.revisions, **{n: _withheld(messages[n]) for n in self.withheld}}
 
     def applied_to(self, messages: Sequence[Message]) -> tuple[Message, ...]:
+        if not self.revisions:
+            return tuple(messages)
         return tuple(
             message.with_text(self.revisions[n].text) if n in self.revisions else message
             for n, message in enumerate(messages)
         )
+
+
+UNSCREENED = Screening()  # of a request that nothing checks
 
 
 def screen(

@@ -25,7 +25,7 @@ async def examine(
     named = await turn_io.analyze(texts) if masker else ()
 
     def work(timeout: float) -> Attempt:
-        timed = replace(context, timeout=timeout)
+        timed = context.within(timeout)
         if not masker:
             return _attempt(policy, draft, enforce(policy, draft, timed), timed, None)
         masker.learn(texts, named, held=False)

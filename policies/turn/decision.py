@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies.checks.screening import Screening, screen
+from policies.checks.screening import UNSCREENED, Screening, screen
 from policies.evaluation.cases import case_of
 from policies.judging.answers import Ruling
 from policies.policy import Policy
@@ -104,15 +104,16 @@ async def _screened(
     """Request rules read real values, and what they leave is masked."""
     screening = await _screening(policy, turn_request, turn_io)
     messages = screening.applied_to(turn_request.messages)
-    result = result._replace(context=turn_request.context(messages))
+    context = turn_request.context(messages)
     if not masker:
-        return result._replace(screening=screening, conversation=messages)
+        return result._replace(context=context, screening=screening, conversation=messages)
     from policies.privacy.findings import masked_findings
 
     masked = await turn_io.mask(turn_request, masker, screening.revisions)
     shown = [*(message.text for message in masked.messages), *turn_request.hosted_tools]
     findings = masked_findings(screening.findings, shown, masker)
     return result._replace(
+        context=context,
         screening=replace(screening, findings=findings, revisions={}),  # They have been made.
         conversation=tuple(masked.messages),
         masked=masker.counts,
@@ -122,7 +123,7 @@ async def _screened(
 async def _screening(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -> Screening:
     messages, hosted = turn_request.messages, turn_request.hosted_tools
     if not (policy.request_rules or hosted):
-        return Screening()
+        return UNSCREENED
     return await turn_io.compute(
         lambda timeout: screen(policy, messages, hosted, turn_request.context(messages, timeout)),
         sum(len(m.text) + _MESSAGE_COST * (1 + len(m.parts)) for m in messages),

@@ -29,6 +29,23 @@ _BACKLOG = 4096
 _IDLE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to close
 
 
+class _HeadWithBody:
+    """A reply's transport that sends its head and its first bytes in one system call, not two."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None  # empty once it has been sent
+        self.close = transport.close
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+
 class GuardedProtocol(HttpToolsProtocol):
     """uvicorn sets no limit on a request's head, nor on a caller who stops reading."""
 
@@ -64,6 +81,10 @@ class GuardedProtocol(HttpToolsProtocol):
         self._head_size = None
         self._stop_waiting("head")
         super().on_headers_complete()
+        # Every reply to a POST has a body that follows its head at once. "100 Continue" has none.
+        cycle = self.cycle
+        if cycle and cycle.scope["method"] == "POST" and not cycle.waiting_for_100_continue:
+            cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
 
     def pause_writing(self) -> None:
         super().pause_writing()

@@ -16,7 +16,7 @@ from proxy.http.errors import Answer, Failure
 from proxy.judging.calls import JudgeContext
 from proxy.telemetry.logs import log_turn
 from proxy.turns import origin
-from proxy.turns.agent_io import INLINE_SECONDS, AgentIO, Helpers
+from proxy.turns.agent_io import AgentIO, Helpers
 from proxy.turns.approvals import Approvals
 from proxy.turns.coaching import coach, coaching_for, threads_of
 from proxy.turns.outcome import as_failure, failure_of, turn_for_record
@@ -111,8 +111,7 @@ class _Enforcing(RequestIO):
             )
             coach(request, self.coaching)
         await self._store.ready()  # Pay for no reply that could not be recorded.
-        context = replace(so_far.context, timeout=INLINE_SECONDS)
-        return await relay.draft(context, self.restore)
+        return await relay.draft(so_far.context, self.restore)
 
     @property
     def is_refusal(self) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from policies.checks.enforcement import is_clean
@@ -165,7 +164,8 @@ class Relay:
                 self.caller.stream_headers = response.headers
                 early = None
                 if self.agent.spec.stream == "early":
-                    early = Early(reply, self.agent.policy, context, restore, bool(self.fallbacks))
+                    brief = context.within(INLINE_SECONDS)
+                    early = Early(reply, self.agent.policy, brief, restore, bool(self.fallbacks))
                 await self._follow(response, reply, early)
             else:
                 reply.take(Frame(await response.whole(), False))
@@ -232,7 +232,7 @@ class Relay:
         return Answer(status, headers, body)
 
     def _provider_error(self, failure: ProviderError, result: Result) -> bytes | None:
-        context = replace(result.context, timeout=INLINE_SECONDS)
+        context = result.context.within(INLINE_SECONDS)
 
         def is_sayable(text: str) -> bool:
             return is_clean(self.agent.policy, Passage("other", text, "keep"), context)

@@ -16,6 +16,8 @@ VARIABLES = ("earlier", "prompts", "prompt")  # what an expression reads from it
 def pack(
     conversation: Sequence[Message], excerpt: Sequence[Message], was_read: bool
 ) -> list[Any] | None:
+    if list(conversation) == list(excerpt):  # as in most short chats
+        return list(range(len(excerpt)))
     if not was_read and sum(message.role != "system" for message in conversation) > len(excerpt):
         return None
     said = [message for message in conversation if message.role != "system"]

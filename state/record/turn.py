@@ -6,11 +6,12 @@ import random
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from policies.behaviour.traits import Traits
 from policies.checks.enforcement import Finding
-from policies.checks.screening import Screening
+from policies.checks.screening import UNSCREENED, Screening
 from policies.judging.answers import CriterionVerdict, Ruling
 from policies.judging.channels import values_to_judge
 from policies.loading.language import Decision
@@ -104,6 +105,9 @@ class TurnDetails:
     follows: str | None = None  # the reply that stands in for the request's history
 
 
+_ALL_DETAILS = attrgetter(*TurnDetails.__slots__)
+
+
 @dataclass(slots=True)
 class Turn:
     agent: str
@@ -151,13 +155,13 @@ class Turn:
     provider_keeps_history: bool = False
     approval: Approval | None = None
     conversation: Sequence[Message] = ()  # whole, where `excerpt` may be a part
-    screening: Screening = field(default_factory=Screening)
+    screening: Screening = field(default_factory=lambda: UNSCREENED)
 
     @classmethod
     def of(cls, policy: Policy, details: TurnDetails, result: Result, **rest: Any) -> Self:
         attempts = result.attempts
         draft = attempts[0].draft if attempts else ()
-        own = {name: getattr(details, name) for name in TurnDetails.__slots__}
+        own = dict(zip(TurnDetails.__slots__, _ALL_DETAILS(details), strict=True))
         own["delivered"] = result.masked_text
         if details.mode == "shadow":
             own |= {
