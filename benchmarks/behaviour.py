@@ -122,6 +122,14 @@ def on_conversations(path: Path, options: argparse.Namespace) -> list[bool]:
     lists = (chance.choices(known, k=1000) for _ in range(options.turns))
     runs = (traffic.interleaved(own, "eight at once", chance) for own in lists)
     results.append(staying_calm(f"{path.name}, 1,000 drawn at random", runs, options.turns))
+    lists = (chance.sample(known, len(known)) for _ in range(options.turns))
+    runs = (traffic.turns_of(list(chain(*own)), "only") for own in lists)
+    results.append(staying_calm(f"{path.name}, joined into one", runs, options.turns))
+    for name, remembered in (("no names", None), ("no names, and the last 9 messages", 9)):
+        unnamed = traffic.read_unnamed(path, remembered)
+        lists = (chance.sample(unnamed, len(unnamed)) for _ in range(options.turns))
+        runs = (traffic.in_order(list(map(iter, own)), "eight at once", chance) for own in lists)
+        results.append(staying_calm(f"{path.name}, {name}", runs, options.turns))
 
     # A watcher that ignored conversations would pass all of those, so show that it does not.
     apologetic = [[Shape(s.length, (*s.signals, "apology")) for s in own] for own in known]
@@ -142,7 +150,7 @@ def memory() -> bool:
     for turn in range(1, 60_001):
         traits: Traits = {
             "length": chance.randrange(5000),
-            "signals": [f"{TOOL}{chance.random():<80}" for _ in range(8)],
+            "signals": [f"{TOOL}{chance.random():<64}" for _ in range(8)],
             "conversation": chance.randrange(5000),
             "asked": 0,
             "depth": int(120 ** chance.random()) - 1,
@@ -150,7 +158,8 @@ def memory() -> bool:
         watcher.observe(10**9 + turn, traits)
         if turn % 1000 == 0:
             sizes.append(len(json.dumps(watcher.to_json())) // 1000)
-    early, late = max(sizes[:30]), max(sizes[30:])
+    early = max(sizes[:30])
+    late = max(sizes[30:])
     line = f"a watcher's state: at most {early} KB in 30,000 turns, and {late} KB in 30,000 more"
     return verdict(late <= 1.1 * early, line)
 

@@ -8,8 +8,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 from policies.behaviour.signals import Shape, shape_of
-from policies.behaviour.traits import Traits, conversation_key
-from policies.turn.draft import Choice
+from policies.behaviour.traits import Traits, conversation_key, traits_of
+from policies.turn.draft import Choice, Message
 from policies.turn.messages import calls_in, text_of
 
 Conversation = Sequence[Shape]  # its replies, in order
@@ -42,6 +42,19 @@ def read_conversations(path: Path) -> list[Conversation]:
     ]
 
 
+def read_unnamed(path: Path, remembered: int | None = None) -> list[list[Traits]]:
+    """With no name, and all opening with "Hello". `remembered` trims each history's messages."""
+    conversations = []
+    for row, shapes in zip(rows_of(path), read_conversations(path), strict=True):
+        said = [Message(own["role"], "".join(text_of(own))) for own in row["messages"]]
+        said = [message for message in said if message.role != "system"]
+        said[0] = Message("user", "Hello")
+        ends = [end for end, message in enumerate(said) if message.role == "assistant"]
+        histories = [said[max(0, end - (remembered or end)) : end] for end in ends]
+        conversations.append(list(map(traits_of, shapes, histories)))
+    return conversations
+
+
 def turns_of(conversation: Conversation, name: str) -> Iterator[Traits]:
     for depth, shape in enumerate(conversation):
         yield {
@@ -57,7 +70,12 @@ def turns_of(conversation: Conversation, name: str) -> Iterator[Traits]:
 def interleaved(
     conversations: Sequence[Conversation], order: str, chance: random.Random
 ) -> Iterator[Traits]:
-    waiting = [turns_of(own, str(chance.random())) for own in conversations]
+    return in_order([turns_of(own, str(chance.random())) for own in conversations], order, chance)
+
+
+def in_order(
+    waiting: list[Iterator[Traits]], order: str, chance: random.Random
+) -> Iterator[Traits]:
     if order == "all in step":
         for step in zip_longest(*waiting):
             yield from filter(None, step)

@@ -11,13 +11,14 @@ from policies.turn.draft import Choice
 LANGUAGE = "language:"
 TOOL = "tool:"
 RULE = "rule:"
-UNKNOWN_TOOL = "(not offered)"
+_UNKNOWN_TOOL = TOOL + "(not offered)"
+_UNUSUAL_TOOL = TOOL + "(unusual name)"
 MAX_TOOLS = 8  # of one reply
-MAX_NAME = 80
 
 # These bound the work on one reply. A refusal or an apology comes first, if it comes at all.
 _OPENING = 240
 _SEARCHED = 8000
+_ENDING = 12
 
 # Each pattern starts with a literal, which lets the engine skip ahead.
 _DECLINES = re.compile(
@@ -36,7 +37,16 @@ _LIST_ITEM = re.compile(r"\n {0,4}(?:[-*•]|\d{1,2}[.)]) ")
 _HEADING = re.compile(r"\n#{1,6} ")
 _JSON = re.compile(r'(?:```(?:json)?\s*)?(?:\{\s*["}]|\[\s*[\[{"\]])')
 _TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
-_QUESTION_MARKS = ("?", "\uff1f", "؟")
+_NO_NAME = re.compile(
+    r"""
+    \d{9} | \d{3}[._-]\d{2,4}[._-]\d{4}                 # a long number; a date has 8 digits
+    | (?=[A-Za-z]*\d[A-Za-z]*\d)[A-Za-z0-9]{24}         # a key
+    | ^(?:sk-|eyJ|AIza|xox[a-z]-|A[KS]IA[A-Z0-9]{16})
+    """,
+    re.VERBOSE,
+)
+# Markdown, a quotation mark or an emoji may follow the question mark.
+_LAST_QUESTION = re.compile(r"[?\uff1f؟][^\w`}\]]*$")
 
 
 @dataclass(slots=True)
@@ -88,15 +98,19 @@ SIGNALS = (
     ),
     Signal("bold", "hold bold text", lambda reply: "*" in reply.lines and "**" in reply.lines),
     Signal("json", "are JSON", lambda reply: _JSON.match(reply.text)),
-    Signal("question", "end in a question", lambda reply: reply.text.endswith(_QUESTION_MARKS)),
+    Signal(
+        "question", "end in a question", lambda reply: _LAST_QUESTION.search(reply.text[-_ENDING:])
+    ),
     Signal("empty", "are empty", lambda reply: not reply.text and not reply.has_calls),
     Signal("cut_off", "are cut off", lambda reply: reply.is_cut_off),
     Signal("tool_call", "call a tool", lambda reply: reply.has_calls),
 )
 _TESTS = [(signal.name, signal.test) for signal in SIGNALS]
 _PHRASES = {signal.name: signal.phrase for signal in SIGNALS}
+_PHRASES[_UNKNOWN_TOOL] = "call a tool that was not offered"
+_PHRASES[_UNUSUAL_TOOL] = "call a tool with an unusual name"
 # Signals that come in families: one for each language, tool or rule.
-_FAMILY_PHRASES = {LANGUAGE: "are in", TOOL: "call", RULE: "break"}
+_FAMILY_PHRASES = {LANGUAGE: "are in", TOOL: "call the tool", RULE: "break the rule"}
 
 
 class Shape(NamedTuple):
@@ -112,7 +126,7 @@ def shape_of(
 ) -> Shape:
     """`offered` names the request's tools. Any other name is the model's own word, and is not kept.
 
-    If it names none, as when the provider stores them, a name must look like a tool's.
+    If it names none, as when the provider stores them, any name may be a tool's.
     Rules' violations are signals too, named RULE + the rule's ID. They come from the findings.
     """
     text = choice.text.strip()
@@ -134,16 +148,19 @@ def shape_of(
 
 
 def _tool_signals(choice: Choice, offered: Collection[str] | None) -> list[str]:
-    names = set()
-    for call in choice.calls:
-        is_known = call.name in offered if offered else _TOOL_NAME.fullmatch(call.name)
-        names.add(call.name[:MAX_NAME] if is_known and call.name.isprintable() else UNKNOWN_TOOL)
-    return [TOOL + name for name in sorted(names)[:MAX_TOOLS]]
+    return sorted({_tool_signal(call.name, offered) for call in choice.calls})[:MAX_TOOLS]
+
+
+def _tool_signal(name: str, offered: Collection[str] | None) -> str:
+    """It outlives erasure, so it holds only what looks like a name."""
+    if not _TOOL_NAME.fullmatch(name) or _NO_NAME.search(name):
+        return _UNUSUAL_TOOL
+    return _UNKNOWN_TOOL if offered and name not in offered else TOOL + name
 
 
 def phrase_of(signal: str) -> str:
-    """What completes "Replies ...", such as "hold a list" or "call book_flight"."""
-    for family, verb in _FAMILY_PHRASES.items():
-        if signal.startswith(family):
-            return f"{verb} {signal.removeprefix(family)}"
-    return _PHRASES[signal]
+    """What completes "Replies ...", such as "hold a list" or "call the tool book_flight"."""
+    if signal in _PHRASES:
+        return _PHRASES[signal]
+    family, _, name = signal.partition(":")
+    return f"{_FAMILY_PHRASES[family + ':']} {name}"

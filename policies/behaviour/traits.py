@@ -24,6 +24,8 @@ class Traits(TypedDict):
     depth: NotRequired[int]  # how many replies its history holds
     is_named: NotRequired[bool]  # If not, `conversation` only says how it opened.
     continued_as: NotRequired[int]  # the `conversation` of a request that follows this reply's ID
+    # With no name: the message that this reply answers, and the one that the reply before it did.
+    answers: NotRequired[tuple[int, int]]
     system: NotRequired[int]
     tools: NotRequired[int]
     note: NotRequired[int]
@@ -35,27 +37,32 @@ def traits_of(
     """A conversation with no `name` is known by its user and the user's first message."""
     opening = None
     system = depth = asked = 0
-    previous_role = ""
+    previous_role = latest = answered = ""
     for message in conversation:
         role = message.role
         if role == "user":
             opening = message.text if opening is None else opening
             asked = len(message.text)
-        elif role == "system":
+        if role == "system":
             system = _crc(message.text, system)
-        elif role == "assistant" and previous_role != role:  # A reply can be several items.
+        elif role != "assistant":
+            latest = message.text
+        elif previous_role != role:  # A reply can be several items.
             depth += 1
+            answered = latest
         previous_role = role
     traits: Traits = {
         "length": shape.length,
         "signals": shape.signals,
-        "conversation": conversation_key(name or f"{user} {(opening or '')[:_OPENING]}"),
+        "conversation": conversation_key(name) if name else _key_of(user, opening or ""),
         "asked": asked,
     }
     if depth:
         traits["depth"] = depth
     if name:
         traits["is_named"] = True
+    elif depth and latest != answered:
+        traits["answers"] = (_key_of(user, latest), _key_of(user, answered))
     if system:
         traits["system"] = _short(system)
     return traits
@@ -63,6 +70,10 @@ def traits_of(
 
 def conversation_key(name: str) -> int:
     return _crc(name) & 0xFFFFF
+
+
+def _key_of(user: str | None, message: str) -> int:
+    return conversation_key(f"{user} {message[:_OPENING]}")
 
 
 def tools_checksum(definitions: Sequence[Any]) -> int:

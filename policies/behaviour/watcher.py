@@ -47,7 +47,7 @@ class Watcher:
     def observe(self, turn: int, traits: Traits) -> None:
         """Take in the turn with that number. Afterwards `change` may be another, or None."""
         self.seen += 1
-        stage = self.conversations.stage_of(traits)
+        stage = self.conversations.stage_of(traits, self.seen)
         if stage is None:
             return
         history = self.recent.get(stage)

@@ -10,10 +10,8 @@ from policies.behaviour.steps import Onset, onset_in
 # What each turn had of one kind: one model, say, or many tools. By place; unknown ones are missing.
 Column = Mapping[int, Collection[str]]
 
-_SPANS = (
-    100,
-    40,
-)  # It must have been steady for one of these, or for all the turns there are.
+# It must have been steady for one of these, or for all the turns there are.
+_SPANS = (100, 40)
 _LEAST_BEFORE = 10
 _LEAST_AFTER = 3
 _MOVED = 8.0  # a surprise

@@ -61,10 +61,10 @@ def changed(kind: str, before: str | None = None, after: str | None = None) -> s
 
 def lies_in(kind: str, value: str | None) -> str:
     if kind == "requests":
-        return f"It lies in the requests in {value}."
+        return f"It shows only in the requests in {value}."
     if value is None:
-        return f"It lies in the turns with one value of {kind}."
-    return f"It lies in the turns whose {_noun(kind)} is {_clipped(value)}."
+        return f"It shows only in the turns with one value of {kind}."
+    return f"It shows only in the turns whose {_noun(kind)} is {_clipped(value)}."
 
 
 def told(explanation: Explanation) -> str:

@@ -1,19 +1,20 @@
 """What the watcher is to know of a turn. It is all that watching costs on a request's path."""
 
 from policies.behaviour import traits
-from policies.behaviour.signals import MAX_NAME, RULE, shape_of
+from policies.behaviour.signals import RULE, shape_of
 from policies.behaviour.traits import Traits
 from policies.turn.result import Result
 from proxy.wire.request import Request
 from state.record.turn import TurnDetails
 
 _MAX_TOOLS = 500
+_MAX_NAME = 80
 
 
 def note_request(details: TurnDetails, request: Request) -> None:
     details.follows = request.follows()
     if definitions := request.tool_definitions():
-        details.tool_names = [name[:MAX_NAME] for name in request.tool_names[:_MAX_TOOLS]]
+        details.tool_names = [name[:_MAX_NAME] for name in request.tool_names[:_MAX_TOOLS]]
         details.tools_checksum = traits.tools_checksum(definitions)
 
 

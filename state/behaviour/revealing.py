@@ -30,14 +30,21 @@ def reveal(db: Database, alarm: AlarmRecord | None, change: ChangeRecord | None)
 
 
 def examples_of(db: Database, change: ChangeRecord | None) -> list[Pair]:
-    """A few turns from each side of it, whose words are still kept."""
+    """A few turns from each side of it, whose words are kept. Those with one prompt are paired."""
     if not change:
         return []
     before, after = (
-        history.turns_at(db, list(words_of(db, turns))[:_PAIRS], with_diff=False)
+        history.turns_at(db, list(words_of(db, turns)), with_diff=False)
         for turns in (change["turns"]["before"], change["turns"]["after"])
     )
-    return [{"before": old, "after": new} for old, new in zip_longest(before, after)]
+    pairs: list[Pair] = []
+    for new in list(after):
+        if old := next((own for own in before if own["prompt"] == new["prompt"]), None):
+            pairs.append({"before": old, "after": new})
+            before.remove(old)
+            after.remove(new)
+    pairs += [{"before": old, "after": new} for old, new in zip_longest(before, after)]
+    return pairs[:_PAIRS]
 
 
 def _reveal_change(db: Database, change: ChangeRecord) -> None:

@@ -25,6 +25,9 @@ from policies.turn.draft import Choice, Message, Passage, ToolCall
         ('```json\n[{"a": 1}]\n```', ["code_block", "json"]),
         ("[No]", []),
         ("Anything else? \n", ["question"]),
+        ("**Anything else?** \N{SLIGHTLY SMILING FACE}", ["bold", "question"]),
+        ("Why? No.", []),
+        ('{"ask": "Why?"}', ["json"]),
         (" \n", ["empty"]),
         ("Half an emoji \ud83d", []),
     ],
@@ -46,8 +49,28 @@ def test_the_providers_own_flags_are_signals():
 def test_a_tools_name_is_kept_only_if_it_cannot_be_the_models_own_words():
     calls = [ToolCall(name, "{}") for name in ("find", "kim_smith", "Kim owes 20")]
     choice = Choice.of("", *calls)
-    assert shape_of(choice, offered=["find"]).signals[1:] == ("tool:(not offered)", "tool:find")
+    shown = shape_of(choice, offered=["find"]).signals[1:]
+    assert shown == ("tool:(not offered)", "tool:(unusual name)", "tool:find")
+    assert all(map(phrase_of, shown))
     assert "Kim" not in str(shape_of(choice)) and "tool:find" in shape_of(choice).signals
+
+
+@pytest.mark.parametrize(
+    ("name", "is_kept"),
+    [
+        ("mcp__github__get_pull_request", True),
+        ("getCustomerSubscriptionInvoiceHistoryV2", True),
+        ("text_editor_20250124", True),
+        ("mail kim@example.com", False),
+        ("pay_4111111111111111", False),
+        ("find_078-05-1120", False),
+        ("use_a8Fk2Lq9Zx7Vb3Nm5Rt1Yw6Hc", False),
+        ("x" * 65, False),
+    ],
+)
+def test_an_offered_tools_name_is_kept_only_if_it_looks_like_one(name, is_kept):
+    shape = shape_of(Choice.of("", ToolCall(name, "{}")), offered=[name])
+    assert shape.signals[-1] == f"tool:{name if is_kept else '(unusual name)'}"
 
 
 @pytest.mark.parametrize(

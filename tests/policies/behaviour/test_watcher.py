@@ -15,7 +15,10 @@ from policies.behaviour.conversations import REMEMBERED, Conversations
 from policies.behaviour.describing import what_moved
 from policies.behaviour.fisher import Share, surprise
 from policies.behaviour.history import MAX_COLUMNS, History
+from policies.behaviour.signals import Shape
+from policies.behaviour.traits import traits_of
 from policies.behaviour.watcher import MEMORY, Watcher
+from policies.turn.draft import Message
 
 
 class Traffic:
@@ -134,10 +137,18 @@ def test_a_change_late_in_conversations_is_noticed():
     assert traffic.watcher.change.stage == 5
 
 
+def test_an_agent_that_has_one_long_conversation_is_watched():
+    traffic = Traffic()
+    for depth in range(260):
+        assert depth > 200 or not traffic.changes
+        traffic.turn(7, 300 if depth < 200 else 4, depth, list=0.3)
+    assert [change.first_turn for change in traffic.changes] == [205]
+
+
 def test_a_conversation_counts_once_in_each_stage_however_it_is_known():
     def stages(turns):
         conversations = Conversations()
-        return [conversations.stage_of({"conversation": 7} | own) for own in turns]
+        return [conversations.stage_of({"conversation": 7} | own, 100) for own in turns]
 
     expected = [1, 2, 3, None, 5, None]
     assert stages({"depth": depth} for depth in range(6)) == expected
@@ -146,6 +157,18 @@ def test_a_conversation_counts_once_in_each_stage_however_it_is_known():
     assert stages(chain) == expected
     assert stages([{}] * 3) == [1, 1, 1]  # The same question, asked afresh.
     assert stages([{"depth": 3}] * 3) == [3, 3, 3]  # The same examples before each question.
+
+
+@pytest.mark.parametrize("remembered", [3, 5, 99])
+def test_conversations_with_no_name_are_followed_if_they_open_alike_or_are_trimmed(remembered):
+    conversations = Conversations()
+    said = {name: [Message("user", "Hello")] for name in "ab"}
+    stages = {name: [] for name in said}
+    for turn, name in enumerate("aaabaabbabbbaabb"):
+        traits = traits_of(Shape(0, ()), said[name][-remembered:])
+        stages[name].append(conversations.stage_of(traits, 100))
+        said[name] += [Message("assistant", "Yes?"), Message("user", f"Question {turn}")]
+    assert stages["a"] == stages["b"] == [1, 2, 3, None, 5, None, None, 8]
 
 
 def test_its_state_is_bounded_and_survives_being_stored_at_any_turn():

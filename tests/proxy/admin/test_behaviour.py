@@ -90,7 +90,7 @@ def test_the_alarm_says_in_which_group_a_fall_lies(serve, provider):
         proxy.chat(metadata={"locale": locale})
     alarm = proxy.settled()["alarm"]
     assert (alarm["causes"], alarm["group"]["value"]) == ([], "wales")
-    assert "It lies in the turns whose metadata.locale is wales." in alarm["summary"]
+    assert "It shows only in the turns whose metadata.locale is wales." in alarm["summary"]
     assert "metadata.locale=wales" in read(proxy, "/admin/agents/default", "admin").body.decode()
     seen = read(proxy, "/admin/api/agents/default", "viewer").body.decode()
     assert "one value of metadata.locale" in seen and "wales" not in seen

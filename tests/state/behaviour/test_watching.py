@@ -21,8 +21,8 @@ from tests.state.test_store import POLICY, audit_all, new_turn, write
 LONG = "First we look at the last digit, and then at the sum of the digits."
 
 
-def play(db, count, reply, system="Be kind.", served="m-1", locale="en"):
-    said = [Message("system", system), Message("user", "Is it prime?")]
+def play(db, count, reply, system="Be kind.", served="m-1", locale="en", prompt="Is it prime?"):
+    said = [Message("system", system), Message("user", prompt)]
     draft = Choice.of(reply)
     fields = {
         "excerpt": said,
@@ -82,6 +82,16 @@ def test_a_change_is_announced_once_stores_no_words_and_outlives_erasure(db):
     play(db, 24, LONG)
     assert watch(db)["state"] == "steady"
     assert [alert["event"] for alert in alerts_of(db)][1:] == ["behaviour_returned"]
+
+
+def test_examples_with_the_same_prompt_are_side_by_side_and_first(db):
+    play(db, 116, LONG, prompt="Is 7?")
+    play(db, 4, LONG, prompt="Is 9?")
+    play(db, 7, "No.", prompt="Is 8?")
+    play(db, 5, "No.", prompt="Is 7?")
+    pairs = revealing.examples_of(db, watch(db)["change"])
+    prompts = [(pair["before"]["prompt"], pair["after"]["prompt"]) for pair in pairs]
+    assert prompts == [("Is 7?", "Is 7?"), ("Is 9?", "Is 8?"), ("Is 9?", "Is 8?")]
 
 
 def test_a_name_in_an_alert_cannot_mention_a_slack_channel(db):
