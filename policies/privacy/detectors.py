@@ -6,6 +6,7 @@ from itertools import chain
 from string import ascii_letters, digits
 from typing import NamedTuple
 
+from policies.privacy.kinds import hex_dumps
 from policies.privacy.kinds.credentials import OPENING, credentials
 from policies.privacy.kinds.numbers import (
     FEWEST_PHONE_DIGITS,
@@ -20,7 +21,8 @@ from policies.privacy.kinds.scanning import Spans, places
 _LETTER = r"[^\W_\u3000-\u9fff\uac00-\ud7af]"  # Han and Hangul put no space before an address.
 _MAILBOX_REVERSED = re.compile(rf"(?:{_LETTER}|[._%+'-]){{0,63}}{_LETTER}")
 _DOMAIN = re.compile(
-    rf"(?:@|%40)(?!\dx\.)(?:(?:{_LETTER}|-){{1,63}}+\.){{1,8}}[a-zA-Z]{{2,24}}+(?![0-9])"
+    rf"(?:@|%40)(?!\dx\.)(?:(?:{_LETTER}|-){{1,63}}+\.){{1,8}}"
+    r"(?:[a-zA-Z]{2,24}+(?![0-9])|(?:рф|рус|укр|бел|срб)\b)"
 )
 
 
@@ -46,7 +48,7 @@ DETECTORS = {
     "credential": Detector(credentials, OPENING),
     "email": Detector(emails, r"[\w.%+'-]{1,64}(?:@|%40)"),
     "iban": Detector(ibans, r"[a-z]{2}\d\d ?[a-z0-9]{4}", digits=2, outlines=(b"aa00",)),
-    "card": Detector(cards, r"\d(?:[ .-]?\d){11}", digits=12),
+    "card": Detector(cards, r"\d(?:[ .+%-]{0,2}\d){11}", digits=12),
     "us_ssn": Detector(social_security_numbers, r"\d{3}[- ]?\d\d[- ]?\d{4}", digits=9),
     "ip_address": Detector(
         ip_addresses,
@@ -60,12 +62,24 @@ _OUTLINE = bytes.maketrans((digits + ascii_letters).encode(), b"0" * 10 + b"a" *
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 
 
+def _outline_of(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_OUTLINE)
+
+
 def detect(text: str, kinds: Iterable[str]) -> list[tuple[str, int, int]]:
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+    outline = _outline_of(text)
+    if not any(map(outline.__contains__, hex_dumps.OUTLINES)):
+        return _detect(text, outline, kinds)
+    rest = hex_dumps.WithoutDumps(text)
+    found = _detect(rest.text, _outline_of(rest.text), kinds)
+    return [(kind, rest.original(start), rest.original(end)) for kind, start, end in found]
+
+
+def _detect(text: str, outline: bytes, kinds: Iterable[str]) -> list[tuple[str, int, int]]:
     # Most prose has no long number. One quick look then spares it those searches.
-    outline = text.encode("ascii", "replace").translate(_OUTLINE)
-    shape = outline.translate(None, b" ().-")
+    shape = outline.translate(None, b" ().+%-")
     found = [
         (kind, start, end)
         for kind in kinds

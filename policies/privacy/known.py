@@ -1,11 +1,13 @@
 """The values that one request has shown so far, and finding them again wherever they stand."""
 
+import html
 import re
 from collections.abc import Iterator
-from urllib.parse import quote, quote_plus
+from functools import cache
+from urllib.parse import quote
 
 from policies.privacy.entities import decoded
-from policies.privacy.kinds.scanning import places
+from policies.privacy.kinds.scanning import places, those_in
 from policies.privacy.memo import digest_of
 from policies.text.folding import Text
 
@@ -16,6 +18,8 @@ _PIECE = 4
 _STRIDE = 3
 _DISTINCT = 6  # So many characters do not turn up inside a word by chance, unless they are a name.
 _WORD = re.compile(r"[A-Za-z0-9]+")
+_URL_SAFE = re.compile(r"[A-Za-z0-9_.~-]*")
+_NUMBERS = ("phone", "card", "iban", "us_ssn")
 _FLAG_OR_ESCAPE = re.compile(r"(?:(?<![^\s\"'])-[A-Za-z]|%[0-9A-Fa-f]{2}|\\[nrt])\Z")
 
 
@@ -26,12 +30,30 @@ def plain(spelling: str) -> str:
     return decoded(Text(spelling)).text
 
 
+def _other_spellings(kind: str, value: str) -> Iterator[str]:
+    """A number without its separators, and any value as a URL or HTML has it."""
+    if kind in _NUMBERS:
+        yield "".join(filter(str.isalnum, value))
+    if not _URL_SAFE.fullmatch(value):
+        in_url = quote(value.encode("utf-8", "surrogatepass"), safe="")
+        yield in_url
+        yield in_url.replace("%20", "+")
+        yield in_url.replace("%2F", "/")
+        yield html.escape(value)
+        yield html.escape(value, quote=False)
+
+
+def _words_of(spelling: str) -> list[str]:
+    return sorted(_WORD.findall(spelling), key=len, reverse=True)
+
+
 class KnownValues:
     def __init__(self) -> None:
         self.kinds: dict[str, str] = {}  # by each spelling that is looked for
         self.fingerprint = b""  # the same whenever the same values were added in the same order
+        self._spellings: list[str] = []  # in the order they were added
         self._searched: list[str] = []
-        self._longest_words: set[str] = set()  # of those
+        self._words_of = cache(_words_of)
         self._by_piece: dict[str, set[tuple[int, int]]] = {}  # its offset, and a spelling's length
 
     def add(self, kind: str, written: str) -> None:
@@ -40,26 +62,26 @@ class KnownValues:
         value = plain(written)
         kind = self.kinds.get(value, kind)
         self.fingerprint = digest_of(f"{self.fingerprint.hex()} {kind} {written}")
-        in_bytes = value.encode("utf-8", "surrogatepass")
-        for spelling in (written, value, quote(in_bytes, safe=""), quote_plus(in_bytes)):
+        for spelling in (written, value, *_other_spellings(kind, value)):
             if spelling and spelling not in self.kinds:
                 self.kinds[spelling] = kind
+                self._spellings.append(spelling)
                 self._index(spelling)
 
     def _index(self, spelling: str) -> None:
         if len(self._searched) < _SEARCHED or len(spelling) < _PIECE + _STRIDE - 1:
             self._searched.append(spelling)
-            self._longest_words.add(max(_WORD.findall(spelling), key=len, default=""))
             return
         for offset in range(_STRIDE):
             piece = spelling[offset : offset + _PIECE]
             self._by_piece.setdefault(piece, set()).add((offset, len(spelling)))
 
-    def may_be_in(self, text: str) -> bool:
-        """In any spelling. Only a Unicode escape or folding can change a word."""
-        if self._by_piece or not text.isascii() or "\\u" in text:
+    def may_be_in(self, text: str, since: int = 0) -> bool:
+        """A spelling after the first `since`. Only a Unicode escape or folding changes a word."""
+        if len(self._spellings) - since > _SEARCHED or not text.isascii() or "\\u" in text:
             return True
-        return any(map(text.__contains__, self._longest_words))
+        spellings = self._spellings[since:]
+        return any(all(map(text.__contains__, words)) for words in map(self._words_of, spellings))
 
     def find(self, text: str) -> Iterator[tuple[str, int, int]]:
         """The kind, start and end of each. They may overlap."""
@@ -70,7 +92,7 @@ class KnownValues:
                 yield kind, start, end
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
-        for spelling in filter(text.__contains__, self._searched):
+        for spelling in those_in(text, self._searched):
             for start in places(spelling, text):
                 yield start, spelling
         for position in range(0, len(text), _STRIDE) if self._by_piece else ():

@@ -62,6 +62,7 @@ class Masker:
         self._digests: dict[str, bytes] = {}  # of each text that has been read
         self._views: dict[str, View] = {}
         self._detected: dict[str, tuple[Place, ...]] = {}
+        self._located: dict[str, tuple[tuple[Place, ...], int]] = {}  # with so many spellings known
         self._own_texts: set[str] = set()  # the request's
         self._unmasked: dict[str, None] = {}  # those of them that have only been read, in order
         self._results: dict[tuple[str, bytes, bool], str] = {}
@@ -121,12 +122,20 @@ class Masker:
         key = (text, self._known.fingerprint, may_restore)
         if key not in self._results:
             places = self.privacy.memo.recall(
-                (self._digests[text], self._known.fingerprint),
-                lambda: locate(text, self._detected[text], self._known, partial(self._view, text)),
+                (self._digests[text], self._known.fingerprint), partial(self._locate, text)
             )
+            self._located[text] = (places, len(self._known.kinds))
             edits = [self._edit(text, place, may_restore) for place in places]
             self._results[key] = apply_edits(text, edits)
         return self._results[key]
+
+    def _locate(self, text: str) -> tuple[Place, ...]:
+        """A text that was masked before is searched only for the values that were learnt since."""
+        if text in self._located:
+            places, since = self._located[text]
+            if not self._known.may_be_in(text, since):
+                return places
+        return locate(text, self._detected[text], self._known, partial(self._view, text))
 
     def _edit(self, text: str, place: Place, may_restore: bool) -> Edit:
         written = text[place.start : place.end]

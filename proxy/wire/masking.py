@@ -27,11 +27,16 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/=]{200}[A-Za-z0-9+/=]*+")
 _DATA_URL = re.compile(r"data:[\w/+.;=-]*;base64,[A-Za-z0-9+/=]*+")
 # An object under one of these is the caller's own, so its keys mean nothing to us.
 _FREE_FORM = frozenset(
-    "input arguments metadata client_metadata chat_template_kwargs default const".split()
+    """input arguments args env attributes metadata client_metadata chat_template_kwargs default
+    const""".split()
 )
 _FREE_FORM_LISTS = ("examples", "input_examples", "enum")
 # The keys of an object under one of these are names that the caller chose.
 _NAMED = ("properties", "$defs", "definitions", "variables")
+_TOOL_KEYS = ("name", "namespace", "function", "required")
+_TOOL_NAME = re.compile(r"[\w.-]{1,128}", re.ASCII)
+_TOOL_TYPES = ("function", "custom", "namespace", "tool")
+_TOOL_FIELDS = ("arguments", "input", "parameters", "input_schema", "description")
 _HISTORIES = ("messages", "input")
 
 
@@ -46,7 +51,7 @@ def text_places(node: Any, in_schema: bool = False) -> Iterator[Slot]:
 
 def _places_at(node: Any, key: Any, value: Any, meaning: Any) -> Iterator[Slot]:
     """`meaning` is the key, unless the caller chose it."""
-    if meaning in _UNTOUCHED:
+    if meaning in _UNTOUCHED or (meaning in _TOOL_KEYS and _names_a_tool(node, meaning, value)):
         return
     if isinstance(value, str):
         if value and not _is_opaque(meaning, value):
@@ -56,6 +61,17 @@ def _places_at(node: Any, key: Any, value: Any, meaning: Any) -> Iterator[Slot]:
             yield node, key
         else:
             yield from text_places(value, meaning in _NAMED)
+
+
+def _names_a_tool(node: Any, key: Any, value: Any) -> bool:
+    """Or its parameters. The caller needs these as they are, even if a password is `postgres`."""
+    if key == "required":
+        return "properties" in node
+    if key == "function":  # as in `tool_choice`
+        return isinstance(value, dict) and list(value) == ["name"]
+    if not _TOOL_NAME.fullmatch(str(value)):
+        return False
+    return node.get("type") in _TOOL_TYPES or any(field in node for field in _TOOL_FIELDS)
 
 
 def _is_opaque(key: Any, text: str) -> bool:

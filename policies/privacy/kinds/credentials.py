@@ -2,9 +2,8 @@
 
 import re
 
-from policies.privacy.kinds import named_secrets
-from policies.privacy.kinds.private_keys import private_keys
-from policies.privacy.kinds.scanning import Spans, matches, places
+from policies.privacy.kinds import named_secrets, private_keys
+from policies.privacy.kinds.scanning import Spans, matches, places, those_in
 from policies.privacy.kinds.vocabulary import lowered
 
 _KEY_PREFIXES = """sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_
@@ -29,11 +28,22 @@ _IN_HEADER = re.compile(
     re.ASCII,
 )
 _ARGUMENT = rf"""["']?{_NO_VARIABLE}([^\s"']{{4,128}})"""
-_IN_MYSQL = re.compile(rf"mysql\w{{0,8}} (?:[^\n|;&]{{0,120}}? )?-p{_ARGUMENT}")
-_IN_SSHPASS = re.compile(f"sshpass -p ?{_ARGUMENT}")
-_IN_CURL = re.compile(
-    r"""curl (?:[^\n|;]{0,200}? )?(?:-u|--user) ?["']?[\w.@-]{1,64}:(?!pass(?:word)?\b)"""
-    + _ARGUMENT
+_OPTIONS = r" (?:[^\n|;&]{0,120}? )?"
+_NO_WORD = r"""(?=["']?[^\s"']{0,64}?[\d!@#%^&*])"""
+# What begins a command or a setting, and what follows that up to its credential
+_LEAD_INS = {
+    "mysql": rf"\w{{0,8}}{_OPTIONS}-p",
+    "mariadb": rf"[\w-]{{0,8}}{_OPTIONS}-p",
+    "sshpass": " -p ?",
+    "docker login": f"{_OPTIONS}-p ",
+    "redis-cli": f"{_OPTIONS}-a ",
+    "curl ": r"""(?:[^\n|;]{0,200}? )?(?:-u|--user) ?["']?[\w.@-]{1,64}:(?!pass(?:word)?\b)""",
+    "requirepass ": _NO_WORD,
+    "auth=(": rf"""["'][^\s"']{{1,64}}["'], ?(?=["']){_NO_WORD}""",
+}
+_IN_KUBECONFIG = re.compile(r"client-key-data: ([A-Za-z0-9+/=]{12,}+)")
+_IN_COOKIE = re.compile(
+    r"""(?i)cookie: [^\n"']{0,400}?(?:sess(?:ion)?|sid)[\w-]{0,8}=([\w%.+/=-]{12,}+)""", re.ASCII
 )
 # What each begins with, in lower case. Looking for that is far quicker than a search.
 _BY_BEGINNING = {
@@ -44,15 +54,17 @@ _BY_BEGINNING = {
     "://": _IN_URL,
     "bearer ": _IN_HEADER,
     "authorization": _IN_HEADER,
-    "mysql": _IN_MYSQL,
-    "sshpass ": _IN_SSHPASS,
-    "curl ": _IN_CURL,
+    "client-key-data: ": _IN_KUBECONFIG,
+    "cookie: ": _IN_COOKIE,
+    **{word: re.compile(re.escape(word) + rest + _ARGUMENT) for word, rest in _LEAD_INS.items()},
 }
 OPENING = "|".join(
     [
         *_KEY_PREFIXES,
-        r"A[KS]IA\w{16}|eyJ|-----BEGIN|://[^\s:/]*:|bearer |authorization\W?[:=]",
-        r"mysql\w* |sshpass |curl ",
+        r"A[KS]IA\w{16}|eyJ|://[^\s:/]*:|bearer |authorization\W?[:=]",
+        "client-key-data: |cookie: ",
+        *map(re.escape, _LEAD_INS),
+        private_keys.OPENING,
         named_secrets.OPENING,
     ]
 )
@@ -64,13 +76,13 @@ _LINE_WITH_BACKSLASH = re.compile(
 
 def credentials(text: str) -> Spans:
     lower = lowered(text)
-    for beginning in filter(lower.__contains__, _BY_BEGINNING):
+    for beginning in those_in(lower, _BY_BEGINNING):
         end = 0
         for start in places(beginning, lower):
             if start >= end and (found := _BY_BEGINNING[beginning].match(text, start)):
                 end = found.end()
                 yield found.span(found.lastindex or 0)
-    yield from private_keys(text)
+    yield from private_keys.private_keys(text)
     yield from named_secrets.named_secrets(text, lower)
 
 

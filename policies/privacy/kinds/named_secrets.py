@@ -7,7 +7,7 @@ only code that handles one.
 import re
 from typing import Literal, NamedTuple
 
-from policies.privacy.kinds.scanning import Spans, places
+from policies.privacy.kinds.scanning import Spans, places, those_in
 from policies.privacy.kinds.vocabulary import is_latin, words_for
 
 # A person chooses a password, so it can look like anything. A machine makes a token. A key may be
@@ -40,25 +40,26 @@ _OWNER = re.compile(rf"(?:{_KEY_OWNERS})[_ -]?\Z")
 # Under a name that ends so lies something about the secret, and not the secret.
 _ABOUT = "URL|URI|FILE|PATH|DIR|NAME|TYPE|ID|FIELD|HEADER|ENDPOINT|ENV|VAR|PREFIX|REGEX|RE|PATTERN"
 _NAME_END = re.compile(
-    r"(?i:[_-]?(?:key|base|value|prod|dev|test|live|confirm(?:ation)?|nya|\d{1,2})){0,2}"
+    r"(?i:[_-]?(?:key|base|value|prod|dev|test|live|confirm(?:ation)?|nya|\.?\d{1,2})){0,2}"
     r"(?![_-]*+[A-Za-z0-9])"
     rf"|(?<=[A-Z])(?:_(?!(?:{_ABOUT})S?\b)[A-Z0-9]{{1,20}}+){{1,2}}(?==)",
     re.ASCII,
 )
-_ENDING = re.compile(
-    r"(?<=[\u2e80-\ua000])|[^\W\d_\u2e80-\ua000]{0,4}"
-)  # of a word that is declined
+# Of a word that is declined
+_ENDING = re.compile(r"(?<=[\u2e80-\ua000])|[^\W\d_\u2e80-\ua000]{0,4}")
 
-_CLOSING = r"""["'`*_\])]{0,4}+"""
-_OPENING = r"(?:[*_]{1,3}+(?=\s))?[ \t]{0,120}+"
+_MARKUP = r"(?:</?(?:b|strong|i|em|code|span|t[dh])>|\x1b\[[\d;]{0,12}m)"  # or a terminal's colour
+_CLOSING = rf"""(?:["'`*_\])]|&quot;|{_MARKUP}){{0,4}}+"""
+_OPENING = rf"(?:[*_]{{1,3}}+(?=\s)|{_MARKUP}{{0,3}}+)[ \t]{{0,120}}+{_MARKUP}{{0,3}}+"
 _COPULA = "|".join(["is", "was", "to", *words_for("copula")])
 _WORD_IN_OTHER_SCRIPT = r"[\u2e80-\ud7af]|[\u0400-\u1fff]++(?=[\s:])"
 _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
-    ("setting", re.compile(r"=(?![=>\s])")),
+    ("setting", re.compile(r"=(?![=>\s\x1b])|%3[Dd]")),
     (
         "assignment",
         re.compile(
-            rf"{_CLOSING}(?:: ?[\w&|\[\] ]{{1,24}}?)?[ \t]{{0,120}}+(?::=|=>|=(?!=)){_OPENING}"
+            rf"{_CLOSING}(?:: ?[\w&|\[\] ]{{1,24}}?)?[ \t]{{0,120}}+(?::=|=>|<- |=(?!=))"
+            f"{_OPENING}"
             r"""|(?<=[A-Z])["'], ?(?=["'])|(?<=set[A-Z][a-z]{7})\((?=["'])"""
         ),
     ),
@@ -68,8 +69,9 @@ _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
             rf"(?: \([\w ]{{1,24}}\))?{_CLOSING}[ \t]{{0,120}}+"
             r"""(?::(?![:=])|(?<=[^"'] )(?:\||->|→)(?= ))"""
             rf"{_OPENING}(?:[(\[](?=\w++[)\]]))?"
-            r"(?:\r?\n[ \t]*+(?=\S++\s*?(?:\n|\Z)))?"
-            r"""|>(?=[^<\s]{1,200}</)|\s{1,20}value(?:: |=)|" value="""
+            r"(?:(?:[|>]-?)?\r?\n[ \t]*+(?=\S++\s*?(?:\n|\Z)))?"
+            r"""|>(?=[^<\s]{1,200}</)|</t[dh]>\s{0,40}<td>(?=[^<\s]{1,200}</)"""
+            r"""|["']?[,\s]\s{0,40}+["']?[Vv]alue["']?(?:: ?|=)"""
         ),
     ),
     (
@@ -84,21 +86,26 @@ _LINKS: list[tuple[Syntax, re.Pattern[str]]] = [
 ]
 _BESIDE = re.compile(r"(?:'s)? (?:- )?|(?<=[\u2e80-\ud7af])")
 _QUOTED = re.compile(
-    r"""[bru]?("|'|`|\*\*|「)(?!\1)([^\n]{1,500}?)(?:\1|」)(?![\w!@#$%^&+=~-])""", re.A
+    r"""[bru]?("{3}|'{3}|"|'|`|\*\*|&quot;|「)(?!\1)([^\n]{1,500}?)(?:\1|」)"""
+    r"(?![\w!@#$%^&+=~-]|\1\w)",  # SQL and YAML double a quote that is part of the value.
+    re.ASCII,
 )
 # It ends at a space, at text that has no spaces, at a closing quote or tag, or at the next field.
 _BARE = re.compile(
     r"""["'`]?((?:[A-Za-z0-9_=/+-]++|(?!["'`](?![\w!@#$%^&*+=~-])|</|[;,][A-Za-z_. -]{1,30}[=:]"""
-    r"""|[,;]["'])[^\s\u060c\u06d4\u0964\u2e80-\ud7af])++)""",
+    r"""|[,;]["'])[^\s\x1b\u060c\u06d4\u0964\u2e80-\ud7af])++)""",
     re.ASCII,
 )
-_NEXT_IN_QUERY = re.compile(r"&[A-Za-z_.-]{1,30}=")
+_NEXT_IN_QUERY = re.compile(r"&[A-Za-z_.-]{1,30}=|%26[A-Za-z_.-]{1,30}%3[Dd]")
+_DOCKER_SETTING = re.compile(r"\bENV \w*\Z")
 _LONGEST_FIELD = 4000
 _JUDGED = 128  # characters of a value. Were all read, a long run of names would be read for each.
 OPENING = "|".join(
     [
-        r"pass(?:word|wd|phrase|code)|pwd|(?:pass|pw|key|credentials?)[\w-]*\W{0,5}\s*[:=|>,]",
-        rf"identified by|secret|token|(?:{_KEY_OWNERS})[_ -]?key|(?:pass|pw)\w* value",
+        "pass(?:word|wd|phrase|code)|pwd",
+        r"(?:pass|pw|key|credentials?)[\w.-]*\W{0,5}\s*[:=|<>,%&\x1b]",
+        rf"identified by|secret|token|(?:{_KEY_OWNERS})[_ -]?key",
+        r"(?:pass|pw|key|credential)\w*\W+value|\bENV ",
         *(re.escape(name) for name in _NAMES if name not in _ENGLISH),
     ]
 )
@@ -113,7 +120,7 @@ class _Name(NamedTuple):
 
 def named_secrets(text: str, lower: str) -> Spans:
     """`lower` is the text in lower case."""
-    for word in filter(lower.__contains__, _ASCII_NAMES if text.isascii() else _NAMES):
+    for word in those_in(lower, _ASCII_NAMES if text.isascii() else _NAMES):
         end = 0
         for start in places(word, lower):
             name = _name_at(text, lower, word, start) if start >= end else None
@@ -147,7 +154,8 @@ def _secret_after(text: str, name: _Name) -> tuple[int, int] | None:
         if link and (span := _secret_at(text, link.end(), name, syntax)):
             return span
     is_flag = "--" in text[max(0, name.start - 12) : name.start].rpartition(" ")[2]
-    if name.is_a_word and (is_flag or name.sort == "password"):
+    is_setting = _DOCKER_SETTING.search(text, max(0, name.start - 40), name.start)
+    if is_setting or (name.is_a_word and (is_flag or name.sort == "password")):
         link = _BESIDE.match(text, name.end)
         return link and _secret_at(text, link.end(), name, "prose")
     return None

@@ -75,12 +75,12 @@ _END = r"(?![a-z0-9]|\.\d)"
 # A URL's escape, such as %20, ends in what could be the start of a word or of a number.
 _START = r"(?:(?<![a-z0-9])(?!(?<=%)[23]\d)|(?<=%[23][0-9a-f]))"
 _CARD = re.compile(
-    rf"(?=\d{{4}})(?!00){_START}(?<!\d\.)(?:\d{{12,19}}|\d{{4}}([ .-])"
+    rf"(?=\d{{4}})(?!00){_START}(?<!\d\.)(?:\d{{12,19}}|\d{{4}}([ .+-]|  |%20)"
     rf"(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}(?:\1\d{{1,4}})?)){_END}",
     _FLAGS,
 )
 _BRAND = re.compile(r"(?:4\d|5[1-5]|2[2-7]|6[0245]|35)\d{14}|3[47]\d{13}|3[068]\d{12}")
-_FOUR_GROUPS = re.compile(r"\b[0-9a-f]{4}(?:[ .-][0-9a-f]{4}){3}\b", _FLAGS)  # or a hex dump's
+_FOUR_GROUPS = re.compile(r"\b[0-9a-f]{4}(?:[ .+-]{1,2}[0-9a-f]{4}){3}\b", _FLAGS)  # or a dump's
 _TABLE_REACH = 120
 _TABLE_MISSES = 4
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
@@ -103,7 +103,8 @@ def cards(text: str) -> Spans:
 
 
 def _is_card(found: re.Match[str]) -> bool:
-    number, text = _digits(found[0]), found.string
+    number = _digits(found[0].replace("%20", ""))
+    text = found.string
     if not _passes_luhn(number):
         return False
     around = text[max(0, found.start() - _NEARBY) : found.end() + _NEARBY // 2]
@@ -187,8 +188,15 @@ def ip_addresses(text: str) -> Spans:
         if address.is_loopback or address.is_unspecified or address.is_reserved:
             continue
         is_small = address.version == 4 and address.packed[0] < 10 and max(address.packed) < 30
-        if not (is_small or _follows(_VERSION_WORD, found)) or _follows(_IP_WORD, found):
+        is_version = is_small or _is_a_browsers(found) or _follows(_VERSION_WORD, found)
+        if not is_version or _follows(_IP_WORD, found):
             yield found.span()
+
+
+def _is_a_browsers(found: re.Match[str]) -> bool:
+    """As in Chrome/120.0.0.0."""
+    before = found.string[max(0, found.start() - 2) : found.start()]
+    return found[0].endswith(".0.0.0") and before[:1].isalpha() and before.endswith("/")
 
 
 FEWEST_PHONE_DIGITS = 7  # An early stream holds no shorter number, so none may be found.

@@ -1,12 +1,16 @@
-"""Private keys in PEM or PGP armour, bare or as a listing, a diff or source code shows them."""
+"""Private keys in armour or in PuTTY's format, bare or as a listing, a diff or code shows them."""
 
 import re
 
-from policies.privacy.kinds.scanning import Spans, places
+from policies.privacy.kinds.scanning import Spans, matches
 
-_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_FOOTER = "-----END "
-_BARE = re.compile(rf"([\sA-Za-z0-9+/=]{{8,20000}}+){_FOOTER}[A-Z0-9 ]{{1,40}}-----")
+_TITLE = "[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?[- ]----"
+_HEADER = re.compile(rf"----[- ]BEGIN {_TITLE}|Private-Lines: \d+")
+_FOOTER = re.compile(f"-----END {_TITLE}")
+_BOUNDARY = re.compile("----[- ](?:END|BEGIN) |Private-MAC: ")
+_BARE = re.compile(r"([\sA-Za-z0-9+/=]{8,20000}+)-----END [A-Z0-9 ]{1,40}-----")
+_FULL_LINE = re.compile(r"[A-Za-z0-9+/=]{60,}")
+OPENING = "----[- ]BEGIN|Private-Lines|[A-Za-z0-9+/=]{60}"
 _RUN = re.compile(r"[A-Za-z0-9+/=]{16,}+")
 _LAST_RUN = re.compile(r"([A-Za-z0-9+/=]{2,15})[^A-Za-z0-9+/=]*+(?:\+\s*+)?\Z")
 _ARMOUR_FIELD = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment|Charset|Hash): ")
@@ -15,24 +19,54 @@ _LINE = re.compile(r"[^\n]{0,20000}+\n?")
 _KEY_TEXT = re.compile(r"[A-Za-z=]")  # and no line number
 _LINE_NUMBER = re.compile(r"\n *+\d{1,6}[ \t]")
 _MARGIN = 200
+_LONGEST_KEY = 20_000
 _MOST_LINES_WITHOUT_KEY = 8
 
 
 def private_keys(text: str) -> Spans:
     """A header with no key under it is only being talked about."""
+    if "PRIVATE KEY" in text or "Private-Lines: " in text:
+        yield from _under_headers(text)
+        yield from _without_headers(text)
+
+
+def _under_headers(text: str) -> Spans:
     position = 0
-    for start in places("-----BEGIN ", text):
-        header = _HEADER.match(text, start)
-        if not header or start < position:
+    for header in matches(_HEADER, text):
+        start = header.start()
+        if start < position:
             continue
         bare = _BARE.match(text, header.end())
         if bare and text[start - 1 : start] != "+" and _is_key(bare[1]):
             position = bare.end()
             yield start, position
             continue
-        for span in _key_lines(text, header):
+        for span in _key_lines(text, start, header.end()):
             position = span[1]
             yield span
+
+
+def _without_headers(text: str) -> Spans:
+    """A file that is read in parts shows the end of a key by itself."""
+    position = 0
+    for footer in matches(_FOOTER, text):
+        first = max(position, footer.start() - _LONGEST_KEY)
+        position = footer.end()
+        above = text[first : footer.start()].split("\n")
+        end = footer.start()
+        top = None  # where the highest full line's key text begins
+        for number, line in enumerate(reversed(above)):
+            run = _FULL_LINE.search(line)
+            if _HEADER.search(line):
+                top = None
+                break
+            if run and _is_random(run[0]):
+                top = end - len(line) + run.start()
+            elif number > 1:  # The footer's margin and the key's last line are short.
+                break
+            end -= len(line) + 1
+        if top is not None:
+            yield from _key_lines(text, top, top)
 
 
 def _is_key(body: str) -> bool:
@@ -46,15 +80,15 @@ def _is_random(run: str) -> bool:
     return 4 * sum(not character.islower() for character in run) > len(run)
 
 
-def _key_lines(text: str, header: re.Match[str]) -> Spans:
+def _key_lines(text: str, margin_end: int, position: int) -> Spans:
     """Each line is a value of its own, so that line numbers and marks stay where they are."""
-    margin = text[max(0, header.start() - _MARGIN) : header.start()].rpartition("\n")[2]
+    margin = text[max(0, margin_end - _MARGIN) : margin_end].rpartition("\n")[2]
     margin_words = set(_WORD.findall(margin))
-    position, idle, has_key = header.end(), 0, False
+    idle = 0
+    has_key = False
     while idle < _MOST_LINES_WITHOUT_KEY and (line := _LINE.match(text, position)) and line[0]:
         position = line.end()
-        own, is_last, _ = line[0].partition(_FOOTER)
-        own, is_next, _ = own.partition("-----BEGIN ")
+        own, *beyond = _BOUNDARY.split(line[0], maxsplit=1)
         runs = [run for run in _RUN.finditer(own) if has_key or _is_random(run[0])]
         if _ARMOUR_FIELD.search(own):
             runs = []
@@ -70,10 +104,11 @@ def _key_lines(text: str, header: re.Match[str]) -> Spans:
             yield line.start() + start, line.start() + end
         has_key = has_key or bool(runs)
         idle = 0 if runs else idle + 1
-        if is_last or is_next:
+        if beyond:
             return
 
 
 def _ends_soon(text: str, position: int) -> bool:
     """A key's last line is short, and PGP puts a checksum after it."""
-    return _FOOTER in "".join(text[position : position + 2 * _MARGIN].split("\n")[:3])
+    lines = text[position : position + 2 * _MARGIN].split("\n")[:3]
+    return any(map(_BOUNDARY.search, lines))

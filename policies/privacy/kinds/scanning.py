@@ -4,7 +4,7 @@ One call into `re` keeps Python's lock until it returns, and so holds up every o
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 Spans = Iterator[tuple[int, int]]
 _WINDOW = 8192
@@ -30,6 +30,11 @@ def matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     while found := search(pattern, text, position):
         yield found
         position = found.end()
+
+
+def those_in(text: str, parts: Iterable[str]) -> list[str]:
+    """Python's lock can change hands after each search here. Inside `filter` it could not."""
+    return [part for part in parts if part in text]
 
 
 def places(part: str, text: str) -> Iterator[int]:

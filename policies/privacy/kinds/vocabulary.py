@@ -145,7 +145,7 @@ LANGUAGES = {
         key="anahtar",
         copula="",
         phone="telefon|numaram|cep no",
-        phone_after="numaradan|arayın|arayabilir",
+        phone_after="numaradan|numarasından|numaralı telefon|arayın|arayabilir",
         card="kart|kartı",
         other_number="sipariş|fatura|tutar",
     ),

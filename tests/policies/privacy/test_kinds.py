@@ -63,6 +63,27 @@ CREDENTIALS = [
     r"DB_PASSWORD=«pa\nss1word»",
     r"{'env': 'DB_PASSWORD=«hunter22»\nHOST=db'}",
     "db.password = «MySecret123»",
+    '{"name": "DB_PASSWORD", "value": "«plum7Tree9fig»"}',
+    "password: |\n  «plum7Tree9fig»",
+    "<b>Password:</b> «plum7Tree9fig»",
+    "<td>Password</td><td>«plum7Tree9fig»</td>",
+    "\x1b[32mpassword\x1b[0m=\x1b[1m«plum7Tree9fig»\x1b[0m",
+    "ENV DB_PASS «plum7Tree9fig»",
+    'password <- "«plum7Tree9fig»"',
+    'password = """«plum7Tree9fig»"""',
+    "password: '«it''s7Tree9fig»'",
+    "&quot;password&quot;: &quot;«plum7Tree9fig»&quot;",
+    "password%3d«plum7Tree9fig»%26user%3Dbob",
+    "db.password.1=«plum7Tree9fig»",
+    "requirepass «plum7Tree9fig»",
+    "docker login -u bob -p «hunter22» host.example",
+    "redis-cli -h cache -a «hunter22» ping",
+    'get(url, auth=("bob", "«hunter22»"))',
+    "Cookie: theme=dark; sessionid=«plum7Tree9fig»; a=b",
+    "client-key-data: «LS0tLS1CRUdJTiBSU0Eg»",
+    f"---- BEGIN SSH2 ENCRYPTED PRIVATE KEY ----\n«{LINE}»\n---- END SSH2",
+    f"Private-Lines: 2\n«{LINE}»\n«Ab3=»\nPrivate-MAC: 0123456789abcdef0123",
+    f"The end:\n25→«{LINE}{OTHER}»\n26→«{OTHER}{LINE}»\n27→«Ab3=»\n28→{END}",
     f"«{BEGIN}\n{LINE}\nAb3=\n{END}»",
     f"1→{BEGIN}\n2→«{LINE}»\n3→«{OTHER}»\n4→«Ab3=»\n5→{END}",
     f"     9\t{BEGIN}\n    10\t«{LINE}»\n    11\t{END}",
@@ -93,6 +114,9 @@ SENTENCES = {
 }
 CODE = [
     "token = oauth2_token",
+    'get(url, auth=("client_id", "client_secret")); requirepass sets it',
+    "Chrome/120.0.0.0 Safari/537.36",
+    f"{LINE}{OTHER}\n-----END CERTIFICATE-----\nMy key ends in\n{END}",
     "password = form.password1",
     "password = password2",
     "login(password=self.password1, token=auth_token2)",
@@ -173,6 +197,24 @@ def test_a_list_of_cards_is_no_table():
     for separator in " \n":
         assert_found(separator.join(cards))
     assert_found("\n".join([*cards, "4242 4242 4242 4241", *cards]))
+
+
+@pytest.mark.parametrize("separator", ["  ", "+", "%20"])
+def test_a_card_is_found_as_a_form_or_a_url_spaces_it(separator):
+    assert_found("n=«4242 4242 4242 4242»".replace(" ", separator))
+
+
+def test_a_found_value_is_masked_in_its_other_spellings():
+    assert_found('password="«p@ss/W0rd&x»" «p@ss/W0rd&amp;x» «p%40ss/W0rd%26x»')
+    assert_found("Call «612 345 678». Then id «612345678», or order «612345678»")
+
+
+def test_what_stands_beside_a_hex_dump_is_still_read():
+    dump = "00000010:" + " 0000" * 8
+    card = "«4000 0000 0000 0002»"
+    assert_found(
+        f"«4242424242424242»\n{dump}\n{dump} «4242424242424242». {'Then ' * 30}{card} {card}"
+    )
 
 
 def test_a_hex_dump_holds_no_phone():

@@ -24,6 +24,7 @@ POLICY = policy_of(privacy=PRIVACY)
 FOUND = [
     ("email", "Write to «o'neil+x@mail.example.org»."),
     ("email", "邮箱是«li@mail.example»吗"),
+    ("email", "Пишите на «иван@пример.рф»."),
     ("email", "See _«zoë@mail.example»_"),
     ("email", "GET /?to=«kim%40mail.example»&a=1"),
     ("card", "«4242 4242 4242 4242» 123"),
@@ -90,6 +91,16 @@ def test_json_stays_json_through_numbers_and_escapes():
 
 def test_a_value_given_away_in_one_text_is_masked_in_all():
     assert "555" not in masker_of("My phone: 555 0142").mask("Noted, 555 0142.")
+
+
+def test_a_text_that_was_masked_is_masked_again_with_what_is_learnt_later():
+    texts = ["kim@mail.example has 555 0142", "kim@mail.example has none", r"\u003555 0142"]
+    masker = masker_of(*texts)
+    before = list(map(masker.mask, texts))
+    masker.learn(["My phone: 555 0142"])
+    after = list(map(masker.mask, texts))
+    assert "0142" in before[0] and before[1] == after[1]
+    assert "PHONE_" in after[0] and "PHONE_" in after[2]
 
 
 def test_a_placeholder_depends_on_the_value_and_the_key_and_is_never_masked_again():

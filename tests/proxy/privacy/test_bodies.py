@@ -40,6 +40,22 @@ def test_what_is_masked_and_what_is_left_for_the_provider(serve, provider):
         proxy.request("POST", f"/v1/{path}", body)
         assert provider.last.body == body
 
+    # A tool keeps its name and its parameters', though they hold a password.
+    schema = {"properties": {"postgres_url": {}}, "required": ["postgres_url"]}
+    tools = {
+        "tools": [{"type": "function", "function": {"name": "postgres", "parameters": schema}}],
+        "tool_choice": {"type": "function", "function": {"name": "postgres"}},
+    }
+    said = {"role": "user", "name": "postgres", "content": "DB_PASSWORD=postgres"}
+    proxy.request("POST", "/v1/chat/completions", {"model": "m", "messages": [said], **tools})
+    assert tools.items() <= provider.last.body.items()
+    assert "postgres" not in str(provider.last.body["messages"])
+
+    action = {"type": "exec", "env": {"id": "plum7Tree9fig", "PASSWORD": "plum7Tree9fig"}}
+    items = [*SAID, {"type": "local_shell_call", "call_id": "c", "action": action}]
+    proxy.request("POST", "/v1/responses", {"input": items})
+    assert provider.last.raw.count(b"CREDENTIAL_") == 2 and b"plum" not in provider.last.raw
+
     # The provider has had the first message as it is. The judges have not.
     thinking = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
     history = [
