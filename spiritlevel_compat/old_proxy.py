@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from policies.evaluation.cases import Case
 from policies.judging.answers import Ruling
 from policies.turn.draft import Choice, Draft
+from policies.turn.messages import Slot
 from policies.turn.result import Result
 from proxy.admin.moments import start_of
 from proxy.cli.judged_eval import AgentUnderTest
@@ -15,6 +16,8 @@ from proxy.providers.upstream import Call, Response, Upstream, is_outage
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch
 from proxy.turns.enforcing import RequestIO
 from proxy.turns.relay import Relay
+from proxy.wire import masking
+from proxy.wire.request import Request
 from state.alerting.alerts import timestamp
 from state.record.turn import TurnDetails
 
@@ -36,6 +39,10 @@ class AgentParties(_WillSwitch):
 class RequestParties(_WillSwitch, RequestIO):
     def __init__(self, helpers: Helpers, relay: Relay) -> None:
         super().__init__(helpers, relay, relay.judge_context())
+
+
+def text_places(self: Request) -> list[Slot]:
+    return list(masking.text_places(self.body))
 
 
 def parties(self: AgentUnderTest, helpers: Helpers, case: Case) -> AgentParties:

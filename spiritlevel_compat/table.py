@@ -195,6 +195,9 @@ ATTRIBUTES = {
     "proxy.turns.agent_io.Stopwatch": _NOTED,
     "proxy.turns.relay.Relay": _NOTED,
     "proxy.wire.reply.ChoiceFields": {"lane": "other", "lanes": "others"},
-    "proxy.wire.request.Request": _INQUIRY,
+    "proxy.wire.request.Request": {
+        **_INQUIRY,
+        "text_places": "spiritlevel_compat.old_proxy.text_places",
+    },
     "state.jobs.inbox.Waiting": _NOTED,
 }

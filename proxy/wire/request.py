@@ -266,9 +266,6 @@ class Request(ABC):
             )
         return TurnRequest((*self.messages, Message("assistant", "")))
 
-    def text_places(self) -> list[Slot]:
-        return list(masking.text_places(self.body))
-
     def rewrite(self, places: list[Slot], change: Callable[[str], str]) -> None:
         if masking.rewrite(places, change):
             self._raw = None
