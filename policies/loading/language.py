@@ -60,6 +60,8 @@ Checks = Annotated[
     Field(min_length=1),
 ]
 
+_OWN_SOURCE = "a message is its own source, so `sourced` could never fail here"
+
 
 class PredicateSpec(Section):
     """A condition. Several keys must all hold."""
@@ -90,6 +92,18 @@ class PredicateSpec(Section):
             if value is None:
                 raise Misplaced("it has no value; quote a pattern that starts with #", key)
         return data
+
+    @model_validator(mode="after")
+    def _sources_only_a_reply(self) -> Self:
+        for key in ("prompt", "system"):
+            if (inner := getattr(self, key)) and inner.has_sourced:
+                raise Misplaced(f"{_OWN_SOURCE}; take it out of `{key}`", key)
+        return self
+
+    @property
+    def has_sourced(self) -> bool:
+        parts = [*(self.all_of or ()), *(self.any_of or ()), self.not_]
+        return bool(self.sourced) or any(part and part.has_sourced for part in parts)
 
 
 class ReplaceSpec(Section):
@@ -355,9 +369,9 @@ class PolicySpec(Section):
             if rule.approval:
                 why = "only a reply can wait for a person; remove it"
                 raise Misplaced(why, "request_rules", index, "approval")
-            if rule.must.sourced:
-                why = "a message is its own source, so this could never fail; move it to `rules`"
-                raise Misplaced(why, "request_rules", index, "must", "sourced")
+            if rule.must.has_sourced:
+                why = f"{_OWN_SOURCE}; move it to `rules`"
+                raise Misplaced(why, "request_rules", index, "must")
         return self
 
     @model_validator(mode="after")

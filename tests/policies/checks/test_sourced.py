@@ -167,6 +167,15 @@ def test_a_kind_that_does_not_exist_is_an_error_with_its_line():
         parse_policy("rules:\n- name: a\n  severity: low\n  must: {sourced: [urls]}")
 
 
-def test_a_request_rule_cannot_ask_for_a_source():
+@pytest.mark.parametrize(
+    ("section", "must"),
+    [
+        ("request_rules", "{sourced: [url]}"),
+        ("request_rules", "{any_of: [{max_words: 5}, {sourced: [url]}]}"),
+        ("rules", "{prompt: {sourced: [url]}}"),
+        ("rules", "{all_of: [{system: {all_of: [{sourced: [id]}]}}]}"),
+    ],
+)
+def test_a_message_cannot_be_asked_for_a_source(section, must):
     with pytest.raises(FileFault, match=r"policy:4\b.*never fail"):
-        parse_policy("request_rules:\n- name: a\n  severity: low\n  must: {sourced: [url]}")
+        parse_policy(f"{section}:\n- name: a\n  severity: low\n  must: {must}")

@@ -1,6 +1,7 @@
 """Past each stated limit comes a clear refusal."""
 
 import gzip
+import json
 import socket
 import threading
 from contextlib import closing
@@ -80,3 +81,13 @@ def test_a_silent_provider_and_a_huge_reply_fail_clearly(serve, provider):
     assert proxy.chat().status == 504
     release.set()
     assert "64 MiB" in proxy.chat().json["error"]["message"]
+
+
+def test_a_caller_that_waits_for_leave_to_send_gets_it_and_then_its_reply(serve):
+    proxy = serve()
+    body = json.dumps(asking()).encode()
+    with socket.create_connection(("127.0.0.1", proxy.port), 30) as connection:
+        connection.sendall(HEAD + b"expect: 100-continue\r\ncontent-length: %d\r\n\r\n" % len(body))
+        assert connection.recv(4096).startswith(b"HTTP/1.1 100 ")
+        connection.sendall(body)
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200 ")
