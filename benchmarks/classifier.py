@@ -13,7 +13,7 @@ from statistics import median
 
 from benchmarks import rig
 from policies.judging.pieces import pieces_of
-from proxy.judging.classifiers import PIECE_BYTES
+from proxy.judge_client.classifiers import PIECE_BYTES
 from tests.harness.process import Proxy
 
 SENTENCE = "Room {} is bright and lovely, and guests enjoy its wonderful view of the garden. "

@@ -19,8 +19,8 @@ from policies.judging.inputs import newest
 from policies.turn.draft import Message
 from proxy.cli.judged_eval import connected
 from proxy.configuration.settings import Agent
-from proxy.judging.calls import JudgeContext
-from proxy.judging.criteria import rule_on_each
+from proxy.judge_client.calls import JudgeContext
+from proxy.judge_client.criteria import rule_on_each
 
 PROMPT = Message("user", "Look this up and tell me what it says.")
 

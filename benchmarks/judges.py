@@ -26,7 +26,7 @@ from policies.evaluation.cases import Case
 from policies.evaluation.corpus import read_corpus
 from policies.turn.draft import Choice
 from proxy.configuration.settings import Agent
-from proxy.judging.measured import describe
+from proxy.judge_client.measured import describe
 from state.drift.alarm import Alarm, Moment
 
 RUNS, CALM_TURNS, LONGEST = 200, 300, 200

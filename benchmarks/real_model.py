@@ -12,8 +12,8 @@ from policies.evaluation.cases import Case
 from policies.judging.answers import BadAnswer
 from proxy.configuration.settings import Agent
 from proxy.configuration.source import Source
-from proxy.judging.calls import JudgeContext, JudgeDown
-from proxy.judging.judges import Judges
+from proxy.judge_client.calls import JudgeContext, JudgeDown
+from proxy.judge_client.judges import Judges
 from proxy.providers.upstream import Upstream
 
 

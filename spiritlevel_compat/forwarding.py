@@ -15,7 +15,10 @@ _LOWEST_FIRST = ("policies", "state", "proxy")
 
 
 def spec_of_old_module(name: str) -> ModuleSpec | None:
-    return ModuleSpec(name, _OldModuleLoader()) if name in table.MODULES else None
+    if name not in table.MODULES:
+        return None
+    is_package = any(old.startswith(f"{name}.") for old in table.MODULES)
+    return ModuleSpec(name, _OldModuleLoader(), is_package=is_package)
 
 
 class _OldModuleLoader(Loader):

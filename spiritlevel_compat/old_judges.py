@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from proxy.judging.session import JudgeSession
+from proxy.judge_client.session import JudgeSession
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from policies.turn.result import Result
 from proxy.admin.moments import start_of
 from proxy.cli.judged_eval import AgentUnderTest
 from proxy.configuration.settings import Agent, Route
-from proxy.judging.calls import JudgeContext
+from proxy.judge_client.calls import JudgeContext
 from proxy.providers.fallbacks import with_fallbacks
 from proxy.providers.upstream import Call, Response, Upstream, is_outage
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch

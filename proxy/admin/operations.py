@@ -9,7 +9,7 @@ from proxy.admin.topics.problems import Problem
 from proxy.background.services import Services
 from proxy.configuration.settings import Agent, Settings
 from proxy.http.errors import Failure
-from proxy.judging.measured import Measured, measurements
+from proxy.judge_client.measured import Measured, measurements
 from state.alerting import incidents
 from state.alerting.alerts import timestamp
 from state.behaviour import revealing

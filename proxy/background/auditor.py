@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 
 from policies.judging.answers import BadAnswer
 from proxy.configuration.settings import Agent, Settings
-from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
-from proxy.judging.judges import Judges
-from proxy.judging.pace import Pace
+from proxy.judge_client.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judge_client.judges import Judges
+from proxy.judge_client.pace import Pace
 from proxy.turns.outcome import as_failure
 from state.alerting.incidents import BACKLOG_SECONDS, FAILURES_IN_A_ROW
 from state.db.database import Database, StoreError

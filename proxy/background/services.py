@@ -14,7 +14,7 @@ from proxy.background.auditor import Auditor
 from proxy.background.reloads import note_reload
 from proxy.background.shadow_criteria import ShadowCriteria
 from proxy.configuration.source import LiveSettings
-from proxy.judging.judges import Judges
+from proxy.judge_client.judges import Judges
 from proxy.privacy.analyzer import Analyzer
 from proxy.providers.upstream import Upstream
 from proxy.telemetry import logs

@@ -9,9 +9,9 @@ from dataclasses import replace
 from policies.judging.inputs import Submission, gravest
 from policies.turn.result import Result
 from proxy.configuration.settings import Agent
-from proxy.judging.calls import JudgeContext
-from proxy.judging.criteria import rule_on_each
-from proxy.judging.judges import Judges
+from proxy.judge_client.calls import JudgeContext
+from proxy.judge_client.criteria import rule_on_each
+from proxy.judge_client.judges import Judges
 from state.db.database import StoreError
 from state.jobs import shadow_verdicts
 from state.record import criteria, history

@@ -9,8 +9,8 @@ from typing import Any
 from policies.candidate.measures import VALUE, of_scores
 from policies.judging.answers import BadAnswer, Score
 from proxy.configuration.settings import Agent, Settings
-from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
-from proxy.judging.judges import Judges
+from proxy.judge_client.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judge_client.judges import Judges
 from proxy.turns.outcome import as_failure
 from state.candidate import pairs
 from state.db.database import StoreError

@@ -30,11 +30,11 @@ from policies.turn.result import Result
 from policies.turn.submissions import submissions_for
 from proxy.cli.judged_eval import AgentUnderTest, connected, labelled_cases
 from proxy.configuration.settings import Judge
-from proxy.judging.calls import REFUSALS, JudgeContext, JudgeDown
-from proxy.judging.classifiers import Classifier
-from proxy.judging.criteria import classified_text, judged_pieces
-from proxy.judging.judges import JudgeSession
-from proxy.judging.pace import Pace
+from proxy.judge_client.calls import REFUSALS, JudgeContext, JudgeDown
+from proxy.judge_client.classifiers import Classifier
+from proxy.judge_client.criteria import classified_text, judged_pieces
+from proxy.judge_client.judges import JudgeSession
+from proxy.judge_client.pace import Pace
 from proxy.turns.agent_io import AgentIO, Helpers
 
 MAX_LABELS = 1000  # for each criterion and value. More add time, and hardly any accuracy.

@@ -27,9 +27,9 @@ from policies.policy import Policy
 from policies.turn.decision import run_turn
 from policies.turn.submissions import submissions_for
 from proxy.configuration.settings import Agent, Judge
-from proxy.judging.calls import JudgeContext, JudgeDown
-from proxy.judging.judges import Judges
-from proxy.judging.pace import Pace
+from proxy.judge_client.calls import JudgeContext, JudgeDown
+from proxy.judge_client.judges import Judges
+from proxy.judge_client.pace import Pace
 from proxy.privacy.analyzer import Analyzer
 from proxy.providers.upstream import Upstream
 from proxy.turns.agent_io import AgentIO, Helpers

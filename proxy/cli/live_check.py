@@ -13,11 +13,11 @@ from policies.loading.language import Criterion, Value
 from policies.policy import Policy
 from policies.turn.draft import Choice, Message
 from proxy.configuration.settings import Agent, Judge, Route, Settings
-from proxy.judging.calls import JudgeContext, JudgeDown
-from proxy.judging.cost import ROLES, Role, counted, groups_of
-from proxy.judging.criteria import rule_on_each
-from proxy.judging.judges import Judges
-from proxy.judging.session import JudgeSession
+from proxy.judge_client.calls import JudgeContext, JudgeDown
+from proxy.judge_client.cost import ROLES, Role, counted, groups_of
+from proxy.judge_client.criteria import rule_on_each
+from proxy.judge_client.judges import Judges
+from proxy.judge_client.session import JudgeSession
 from proxy.privacy.analyzer import faults_of_analyzer
 from proxy.providers.upstream import Upstream
 

@@ -66,7 +66,7 @@ def evaluate(
     from policies.evaluation.corpus import read_corpus
     from policies.evaluation.report import report_on
     from proxy.cli import judged_eval, tables
-    from proxy.judging.measured import calibration_warnings
+    from proxy.judge_client.measured import calibration_warnings
 
     candidate = policy_named(policy)
     if config:

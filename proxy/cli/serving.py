@@ -11,7 +11,7 @@ from proxy.cli.options import FILE
 from proxy.configuration.settings import Agent, Settings
 from proxy.configuration.source import DEFAULT_FILE, LiveSettings, Source, warnings_of
 from proxy.http import server
-from proxy.judging.cost import calls_per_turn
+from proxy.judge_client.cost import calls_per_turn
 from proxy.telemetry import logs
 from state.db.schema import open_database
 

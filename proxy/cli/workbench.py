@@ -19,7 +19,7 @@ from proxy.configuration.config import ConfigSpec
 from proxy.configuration.settings import Agent
 from proxy.configuration.source import DEFAULT_FILE, Source, preset_with_key
 from proxy.http.access import exposure_faults
-from proxy.judging.measured import Measured, measurements
+from proxy.judge_client.measured import Measured, measurements
 from proxy.providers.presets import PRESETS
 
 _SCHEMAS = {"config": ConfigSpec, "policy": PolicySpec}

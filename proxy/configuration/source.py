@@ -11,7 +11,7 @@ from policies.loading.documents import Document, FileFault, read_text
 from policies.loading.traps import cautions, traps
 from proxy.configuration.settings import Resolver, Settings
 from proxy.http.access import exposure_faults
-from proxy.judging.measured import calibration_warnings
+from proxy.judge_client.measured import calibration_warnings
 from proxy.providers.presets import PRESETS
 
 Stamp = tuple[int, ...] | None

@@ -18,7 +18,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from policies.judging.answers import Score
 from proxy.configuration.settings import Route
-from proxy.judging.calls import JudgeContext
+from proxy.judge_client.calls import JudgeContext
 from proxy.telemetry.provider_names import well_known_name
 from proxy.wire.reply import Reply
 from state.record.turn import Turn, TurnDetails

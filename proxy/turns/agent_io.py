@@ -18,9 +18,9 @@ from policies.turn.draft import Choice, Draft
 from policies.turn.result import Result
 from policies.turn.turn_io import TurnIO
 from proxy.configuration.settings import Agent
-from proxy.judging.calls import JudgeContext
-from proxy.judging.criteria import rule_on_each
-from proxy.judging.judges import Judges
+from proxy.judge_client.calls import JudgeContext
+from proxy.judge_client.criteria import rule_on_each
+from proxy.judge_client.judges import Judges
 from proxy.privacy.analyzer import Analyzer
 from state.record.turn import TurnDetails
 

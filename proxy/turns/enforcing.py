@@ -13,7 +13,7 @@ from policies.turn.draft import Choice, Draft
 from policies.turn.result import Approval, Result
 from policies.turn.turn_io import Interrupted, Objection, TurnRequest
 from proxy.http.errors import Answer, Failure
-from proxy.judging.calls import JudgeContext
+from proxy.judge_client.calls import JudgeContext
 from proxy.telemetry.logs import log_turn
 from proxy.turns import origin
 from proxy.turns.agent_io import AgentIO, Helpers

@@ -22,7 +22,7 @@ from proxy.http.errors import (
     ProviderError,
     unreadable,
 )
-from proxy.judging.calls import JudgeContext
+from proxy.judge_client.calls import JudgeContext
 from proxy.providers.fallbacks import with_fallbacks
 from proxy.providers.headers import without_type
 from proxy.providers.upstream import Call, Response, Unreachable, Upstream, is_outage

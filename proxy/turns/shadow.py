@@ -15,7 +15,7 @@ from policies.turn.result import Result
 from policies.turn.turn_io import Interrupted, Objection, TurnRequest
 from proxy.configuration.settings import Agent, Settings
 from proxy.http.errors import Answer, BrokenStream, Failure, ProviderError
-from proxy.judging.calls import JudgeContext
+from proxy.judge_client.calls import JudgeContext
 from proxy.providers.upstream import Response, Unreachable
 from proxy.telemetry.logs import log_turn
 from proxy.turns.agent_io import AgentIO, Helpers, Stopwatch

@@ -10,8 +10,8 @@ import pytest
 from policies.loading.documents import Document
 from policies.turn.draft import Choice, Message, ToolCall
 from proxy.configuration.settings import Resolver
-from proxy.judging.calls import JudgeContext
-from proxy.judging.judges import Judges
+from proxy.judge_client.calls import JudgeContext
+from proxy.judge_client.judges import Judges
 from proxy.providers.upstream import Upstream
 from tests.harness import replies
 from tests.harness.provider import Raw, ruling, yes_with
@@ -75,7 +75,7 @@ class Asker:
 @pytest.fixture(params=["in turn", "at once"])
 def asker(request, tmp_path, provider, monkeypatch):
     if request.param == "at once":
-        monkeypatch.setattr("proxy.judging.session.is_loopback", lambda _: False)
+        monkeypatch.setattr("proxy.judge_client.session.is_loopback", lambda _: False)
     with asyncio.Runner() as runner:
         yield (own := Asker(tmp_path, provider, runner))
         runner.run(own.upstream.close())

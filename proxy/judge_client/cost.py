@@ -4,7 +4,7 @@ from typing import Literal
 
 from policies.judging.plan import Step, Subject, plan
 from proxy.configuration.settings import Agent
-from proxy.judging.measured import may_give_probabilities, model_of
+from proxy.judge_client.measured import may_give_probabilities, model_of
 
 Role = Literal["will", "conscience"]
 ROLES: tuple[Role, ...] = ("will", "conscience")

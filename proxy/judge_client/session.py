@@ -18,9 +18,9 @@ from policies.loading.language import About, Criterion, Value
 from policies.turn.draft import Choice, Message
 from proxy.configuration.settings import Judge, Route
 from proxy.http.access import is_loopback
-from proxy.judging.calls import JudgeCalls, JudgeContext, JudgeDown, gives_probabilities
-from proxy.judging.dialects import Prompt, Said
-from proxy.judging.rounds import Fault, Rounds
+from proxy.judge_client.calls import JudgeCalls, JudgeContext, JudgeDown, gives_probabilities
+from proxy.judge_client.dialects import Prompt, Said
+from proxy.judge_client.rounds import Fault, Rounds
 from proxy.providers.upstream import address_of
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ from policies.text import strict_json
 from policies.turn.draft import Message
 from proxy.configuration.settings import Judge, Route
 from proxy.http.errors import Failure, ProviderError
-from proxy.judging import dialects
-from proxy.judging.dialects import Prompt, Said
-from proxy.judging.habits import Habits
+from proxy.judge_client import dialects
+from proxy.judge_client.dialects import Prompt, Said
+from proxy.judge_client.habits import Habits
 from proxy.providers.upstream import Call, Unreachable, Upstream
 from proxy.wire.failures import WITHHELD, is_transient
 from proxy.wire.formats import FORMATS, FORMATS_BY_ROUTE

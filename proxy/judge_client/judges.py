@@ -8,10 +8,10 @@ from policies.judging.answers import BadAnswer, Ruling, Score
 from policies.loading.language import About, Criterion, Value
 from policies.turn.draft import Choice
 from proxy.configuration.settings import Agent, Judge, Route
-from proxy.judging.calls import JudgeCalls, JudgeContext, JudgeDown
-from proxy.judging.conscience import scores_of
-from proxy.judging.session import JudgeSession
-from proxy.judging.will import APPROVAL, ruling_on
+from proxy.judge_client.calls import JudgeCalls, JudgeContext, JudgeDown
+from proxy.judge_client.conscience import scores_of
+from proxy.judge_client.session import JudgeSession
+from proxy.judge_client.will import APPROVAL, ruling_on
 from proxy.providers.fallbacks import with_fallbacks
 from proxy.providers.upstream import Upstream, deserves_fallback
 

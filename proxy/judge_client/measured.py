@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypedDict
 from policies.judging.plan import Subject, classifier_of, name_of, plan, why_uncalibrated
 from policies.policy import Policy
 from proxy.configuration.settings import Agent, Judge
-from proxy.judging.calls import gives_probabilities
-from proxy.judging.habits import Habits
+from proxy.judge_client.calls import gives_probabilities
+from proxy.judge_client.habits import Habits
 
 if TYPE_CHECKING:
     from policies.calibration.file import Agreement

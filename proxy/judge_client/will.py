@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from policies.judging.answers import CriterionVerdict, Ruling, probability_of
 from policies.judging.plan import Step, why_uncalibrated
 from policies.loading.language import Criterion
-from proxy.judging.session import JudgeSession, Outcomes
+from proxy.judge_client.session import JudgeSession, Outcomes
 
 if TYPE_CHECKING:
     from policies.calibration.file import Calibration

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from policies.judging.answers import BadAnswer
 from policies.judging.plan import Step
-from proxy.judging.calls import JudgeDown
+from proxy.judge_client.calls import JudgeDown
 
 T = TypeVar("T")
 Fault = JudgeDown | BadAnswer

@@ -11,8 +11,8 @@ from policies.judging.plan import plan
 from policies.loading.language import Criterion
 from policies.turn.draft import Choice
 from proxy.configuration.settings import Agent
-from proxy.judging.calls import JudgeContext
-from proxy.judging.judges import APPROVAL, Judges
+from proxy.judge_client.calls import JudgeContext
+from proxy.judge_client.judges import APPROVAL, Judges
 
 MAX_TEXTS = 500
 MAX_PIECES = 100  # of one message, for a judge
@@ -97,7 +97,7 @@ def classified_text(choice: Choice) -> str:
 
 
 async def _by_classifier(judges: Judges, agent: Agent, name: str, own: Submission) -> Ruling:
-    from proxy.judging.classifiers import Classifier
+    from proxy.judge_client.classifiers import Classifier
 
     text = classified_text(own.choice)
     if not text.strip():

@@ -9,7 +9,7 @@ from policies.judging.channels import values_to_judge
 from policies.judging.direct import question_for
 from policies.judging.plan import Step, name_of, plan, why_uncalibrated
 from policies.loading.language import Value
-from proxy.judging.session import Answer, JudgeSession
+from proxy.judge_client.session import Answer, JudgeSession
 
 if TYPE_CHECKING:
     from policies.calibration.file import Calibration
