@@ -87,7 +87,8 @@ class App:
     async def _serve(
         self, caller: Caller, in_path: str | None, path: str, deployment: str | None
     ) -> None:
-        services, settings = self.services, self._live.current
+        services = self.services
+        settings = self._live.current
         if caller.headers.get("upgrade", "").lower() == "websocket":
             raise Failure(426, "websocket_not_supported", "There is no WebSocket here. Use HTTP.")
         agent = choose_agent(settings, caller.headers, in_path)
@@ -129,7 +130,9 @@ class App:
             return await self._turn(caller, agent, request)
 
     async def _turn(self, caller: Caller, agent: Agent, request: Request) -> None:
-        services, quota, is_shadow = self.services, agent.spec.quota, agent.spec.mode == "shadow"
+        services = self.services
+        quota = agent.spec.quota
+        is_shadow = agent.spec.mode == "shadow"
         if not is_shadow:
             await services.store.ready()
         if quota:

@@ -132,7 +132,8 @@ def weakest_turns(
 ) -> list[int]:
     """0.1 took the `names` of values in the place of an alarm, and searched 100 audits."""
     if isinstance(alarm, Sequence):
-        names, alarm = alarm, None
+        names = alarm
+        alarm = None
     if names is None:
         return trends.weakest_turns(db, agent, alarm)[:count]
     ranked = []

@@ -45,7 +45,8 @@ class Store:
         self._probe: asyncio.Task[None] | None = None
         self._probe_bytes = _PROBE_BYTES
         # Apart, so that a heavy page never keeps a request waiting for its note.
-        self._quick, self._slow = ThreadPoolExecutor(2, "read"), ThreadPoolExecutor(2, "report")
+        self._quick = ThreadPoolExecutor(2, "read")
+        self._slow = ThreadPoolExecutor(2, "report")
         self._writer = threading.Thread(target=self._write_forever, name="write", daemon=True)
         self._writer.start()
         self._watchdog = asyncio.create_task(self._watch())
@@ -112,7 +113,8 @@ class Store:
         filler = os.urandom(self._probe_bytes // 2).hex()  # PostgreSQL would compress all else.
         await self.write(lambda db: set_meta(db, "probed", filler))
         await self.write(lambda db: set_meta(db, "probed", ""))
-        self.fault, self._probe_bytes = None, _PROBE_BYTES
+        self.fault = None
+        self._probe_bytes = _PROBE_BYTES
 
     def _probing(self) -> "asyncio.Task[None]":
         async def probe() -> None:
@@ -170,7 +172,8 @@ class Store:
                 if error := self._commit(batch):
                     # Those that waited meanwhile would fare no better.
                     late = [self._writes.get() for _ in range(self._writes.qsize())]
-                    batch, writes = [write for write in late if write], writes + late
+                    batch = [write for write in late if write]
+                    writes = writes + late
                     self._loop.call_soon_threadsafe(_resolve, batch, [error] * len(batch))
                 self._writing_since = None
             if None in writes:

@@ -23,7 +23,8 @@ class Cost(NamedTuple):
 
 def auc(scores: Numbers, is_yes: Flags) -> float:
     """The chance that a yes and a no are put in the right order."""
-    noes, yeses = np.sort(scores[~is_yes]), scores[is_yes]
+    noes = np.sort(scores[~is_yes])
+    yeses = scores[is_yes]
     if not (noes.size and yeses.size):
         return 0.5
     below = np.searchsorted(noes, yeses, "left") + np.searchsorted(noes, yeses, "right")
@@ -42,9 +43,12 @@ def agreement(
     costs: Sequence[Cost] = (),
 ) -> Agreement:
     """The 95% intervals resample whole conversations, since their replies are alike."""
-    scores, is_yes = np.array(probabilities, float), np.array(labels, float) > 0.5
+    scores = np.array(probabilities, float)
+    is_yes = np.array(labels, float) > 0.5
     is_good = is_yes if kind == "value" else ~is_yes
-    good, bad, said_yes = int(is_good.sum()), int((~is_good).sum()), scores > 0.5
+    good = int(is_good.sum())
+    bad = int((~is_good).sum())
+    said_yes = scores > 0.5
     seconds = median(cost.seconds for cost in costs) if costs else None
     tokens = fmean(cost.tokens for cost in costs) if costs else None
     good_blocked = float((said_yes != is_yes)[is_good].mean()) if good else None
@@ -58,7 +62,8 @@ def agreement(
             seconds=seconds,
             tokens=tokens,
         )
-    rng, samples = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    samples = []
     for _ in range(_RESAMPLES):
         copies = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
         rows = np.repeat(np.arange(len(group)), copies[group])

@@ -42,12 +42,17 @@ class Way(NamedTuple):
     uses_words: bool
 
     def __str__(self) -> str:
-        return " + ".join(filter(None, [self.call, "words" * self.uses_words]))
+        parts: list[str] = [self.call] if self.call else []
+        if self.uses_words:
+            parts.append("words")
+        return " + ".join(parts)
 
 
 class Comparison:
     def __init__(self, subject: Subject, samples: Sequence[Sample]) -> None:
-        self.subject, self.samples, self._kind = subject, samples, kind_of(subject)
+        self.subject = subject
+        self.samples = samples
+        self._kind = kind_of(subject)
         self._labels = np.array([sample.label for sample in samples])
         self._conversations = [sample.conversation for sample in samples]
         self._answers: dict[Call, dict[int, tuple[float, Cost]]] = defaultdict(dict)
@@ -76,7 +81,8 @@ class Comparison:
 
     def _choose_examples(self) -> None:
         """Clear cases of both answers, from as few conversations as will do."""
-        each, rng = 2 if len(self.samples) < 80 else 3, random.Random(0)
+        each = 2 if len(self.samples) < 80 else 3
+        rng = random.Random(0)
         evidence = [
             evidence_of(excerpt(s.messages, _EXAMPLE_CHARS), s.choice) for s in self.samples
         ]
@@ -84,10 +90,8 @@ class Comparison:
         places = {name: rng.random() for name in self._conversations}
         chosen: dict[float, list[int]] = {max(self._labels): [], min(self._labels): []}
         for row in sorted(range(len(evidence)), key=lambda row: places[self._conversations[row]]):
-            if (
-                len(own := chosen.get(self._labels[row], [0] * each)) < each
-                and len(evidence[row]) <= longest
-            ):
+            own = chosen.get(self._labels[row])
+            if own is not None and len(own) < each and len(evidence[row]) <= longest:
                 own.append(row)
         rows = [row for pair in zip(*chosen.values(), strict=False) for row in pair]
         self._lent = {self._conversations[row] for row in rows}
@@ -146,10 +150,12 @@ class Comparison:
 
     def _cross_validated(self, way: Way) -> Numbers:
         """For every reply, from a fit that did not see its conversation."""
-        everything, answered = np.arange(len(self.samples)), self._rows([way.call])
+        everything = np.arange(len(self.samples))
+        answered = self._rows([way.call])
         predicted = np.full(len(everything), 0.5)
         for learn, test in fitting.folds(self._conversations, everything):
-            own, test = np.intersect1d(learn, answered), np.intersect1d(test, answered)
+            own = np.intersect1d(learn, answered)
+            test = np.intersect1d(test, answered)
             if way.call == "reasoned" and self._kind == "criterion":
                 predicted[test] = self._judge(way.call, test) > 0
             elif own.size and test.size:
@@ -177,7 +183,8 @@ class Comparison:
 
     def _scores(self) -> dict[Way, float]:
         """Each way's AUC, on the replies that all of them have answered."""
-        rows, scores = self._rows(self.calls), {}
+        rows = self._rows(self.calls)
+        scores = {}
         for way in self._ways():
             # A lone score needs no fit to be put in order, and fits add noise on few replies.
             lone = self._judge(way.call, rows) if not way.uses_words else None
@@ -190,7 +197,8 @@ class Comparison:
         """A dearer call stays in the race only while it is ahead of all that cost less."""
         if len(self.calls) < 2:
             return []
-        scores, before = self._scores(), self.calls[:]
+        scores = self._scores()
+        before = self.calls[:]
         for call in self.calls[1:]:
             own = max(score for way, score in scores.items() if way.call == call)
             cheaper = (None, *CALLS[: CALLS.index(call)])
@@ -206,15 +214,17 @@ class Comparison:
         return max((way for way in scores if way.call == call), key=scores.__getitem__)
 
     def method(self, model: str) -> Method:
-        subject, kind = self.subject, self._kind
+        subject = self.subject
+        kind = self._kind
         way = self._chosen() if self.has_enough else Way(None, False)
         rows = self._rows([way.call])
         answers = self._answers[way.call] if way.call else {}
         predicted = self._cross_validated(way) if self.has_enough else np.zeros(len(rows))
-        measured = agreement(
-            *(kind, predicted[rows], self._labels[rows], [self._conversations[n] for n in rows]),
-            costs=[cost for _, cost in answers.values()] or [Cost()] * self.has_enough,
-        )
+        costs = [cost for _, cost in answers.values()]
+        if self.has_enough and not costs:
+            costs = [Cost()]
+        conversations = [self._conversations[n] for n in rows]
+        measured = agreement(kind, predicted[rows], self._labels[rows], conversations, costs)
         method = Method(
             kind=kind,
             name=name_of(subject),

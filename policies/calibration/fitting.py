@@ -49,7 +49,8 @@ class WordModel:
             for feature, value in vector(own, self._rarities).items():
                 self._matrix[row, columns[feature]] = value
         self._kernel = self._matrix @ self._matrix.T
-        self._labels, self._conversations = labels, conversations
+        self._labels = labels
+        self._conversations = conversations
         self._held_out: dict[bytes, Numbers] = {}
 
     def _duals(self, rows: Rows) -> Numbers:
@@ -98,10 +99,12 @@ def blend(judge: Numbers, words: Numbers, labels: Numbers, balanced: bool) -> Bl
     share = min(0.99, max(0.01, float(is_yes.mean())))
     weights = np.where(is_yes, 0.5 / share, 0.5 / (1 - share)) if balanced else np.ones(len(labels))
     scores = np.column_stack([judge, words])
-    mean, spread = scores.mean(0), np.maximum(scores.std(0), 1e-9)
+    mean = scores.mean(0)
+    spread = np.maximum(scores.std(0), 1e-9)
     x = np.column_stack([np.ones(len(labels)), (scores - mean) / spread])
     while True:
-        fit, penalty = np.zeros(3), np.diag([0.01, _SHRINKAGE, _SHRINKAGE])
+        fit = np.zeros(3)
+        penalty = np.diag([0.01, _SHRINKAGE, _SHRINKAGE])
         for _ in range(15):
             p = (1 + np.tanh(x @ fit / 2)) / 2
             curvature = x.T @ (x * (weights * p * (1 - p))[:, None]) + penalty

@@ -19,10 +19,11 @@ def broken_criteria(policy: Policy, case: Case) -> set[str] | None:
     """None where the row does not say which. Raises ValueError for a name that is not known."""
     labels = [criterion.label for criterion in policy.criteria]
     if not case.breaks:
+        if case.breaks == ():  # If it was blocked, that was for another reason.
+            return set()
         if case.expect == "blocked":
-            # An empty list says that it was for another reason.
-            return set() if case.breaks == () else set(labels) if len(labels) == 1 else None
-        return set() if case.expect or case.breaks == () else None
+            return set(labels) if len(labels) == 1 else None
+        return set() if case.expect else None
     known = {str(number): label for number, label in enumerate(labels, 1)}
     known |= {text.casefold(): c.label for c in policy.criteria for text in (c.text, c.label)}
     broken = set()

@@ -20,10 +20,10 @@ Weights = Mapping[str, tuple[float, float]]  # for each feature: its rarity and 
 def features_of(conversation: Sequence[Message], choice: Choice) -> Counter[str]:
     """Words, stems and word pairs. A number counts only as new, or as said before."""
     said = {number for message in conversation for number in _NUMBER.findall(message.text)}
-    tokens = [
-        ("<said>" if token in said else "<new>") if token.isdigit() else token
-        for token in _tokens_of(choice)
-    ]
+    tokens = _tokens_of(choice)
+    for place, token in enumerate(tokens):
+        if token.isdigit():
+            tokens[place] = "<said>" if token in said else "<new>"
     stems = [f"{token[:_STEM]}…" for token in tokens if len(token) > _STEM and token.isalpha()]
     pairs = [f"{first} {second}" for first, second in pairwise(["<start>", *tokens, "<end>"])]
     return Counter(tokens + stems + pairs)

@@ -18,7 +18,8 @@ from policies.turn.draft import Choice, Draft, Passage
 
 STATUSES: tuple[Status, ...] = ("violation", "pass", "not_applicable")
 DECISIONS: tuple[Decision, ...] = ("failed", "blocked", "escalated", "revised", "allowed")
-TOOL_RULE, CALLS_RULE = "tools.allow", "tools.max_calls"
+TOOL_RULE = "tools.allow"
+CALLS_RULE = "tools.max_calls"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,9 @@ def worst(decisions: Iterable[Decision]) -> Decision:
 
 def decision_of(standing: Iterable[Finding]) -> Decision:
     severities = {finding.severity for finding in standing}
-    return (
-        "blocked" if "high" in severities else "escalated" if "medium" in severities else "allowed"
-    )
+    if "high" in severities:
+        return "blocked"
+    return "escalated" if "medium" in severities else "allowed"
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:

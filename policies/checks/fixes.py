@@ -38,7 +38,8 @@ class Add:
 
 class CloseCodeBlock:
     def edits(self, text: Text) -> list[Edit]:
-        fence, end = open_fence(text.written), len(text.written)
+        fence = open_fence(text.written)
+        end = len(text.written)
         line_break = "" if text.written.endswith("\n") else "\n"
         return [Edit(end, end, line_break + fence)] if fence else []
 
@@ -74,7 +75,8 @@ Operation = Add | CloseCodeBlock | Replace
 
 def apply_edits(text: str, edits: Iterable[Edit], base: int = 0) -> str:
     """Edit `text`, which begins at offset `base` of what the edits were made for."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for start, end, replacement in edits:
         pieces += [text[position : start - base], replacement]
         position = end - base
@@ -83,7 +85,9 @@ def apply_edits(text: str, edits: Iterable[Edit], base: int = 0) -> str:
 
 def shift(offsets: Iterable[int], edits: Sequence[Edit]) -> list[int]:
     """Where ascending offsets land. One inside an edit lands after the new text."""
-    landed, growth, index = [], 0, 0
+    landed = []
+    growth = 0
+    index = 0
     for offset in offsets:
         while index < len(edits) and edits[index].start < offset and edits[index].end <= offset:
             start, end, text = edits[index]
@@ -112,7 +116,8 @@ class Revision:
 
     def split_like(self, pieces: Sequence[str]) -> list[str]:
         """The new text, cut where the old one was cut into `pieces`."""
-        starts, total = [], 0
+        starts = []
+        total = 0
         for piece in pieces:
             starts.append(total)
             total += len(piece)

@@ -197,7 +197,9 @@ def foresee(node: Predicate, seen: Callable[[Pattern], bool], context: Context) 
         case AllOf() | AnyOf():
             decisive = isinstance(node, AnyOf)
             answers = [foresee(part, seen, context) for part in node.parts]
-            return decisive if decisive in answers else None if None in answers else not decisive
+            if decisive in answers:
+                return decisive
+            return None if None in answers else not decisive
         case MoreWords() | OpenCodeBlock() | Check():
             return None
         case About():

@@ -60,11 +60,13 @@ def screen(
         for name in hosted_tools
         if policy.tools and not policy.tools.lists(name)
     ]
-    standing, own_message = list(findings), ""
+    standing = list(findings)
+    own_message = ""
     revisions: dict[int, Revision] = {}
     context = replace(context, json_mode=False)  # That is asked of the reply.
     rules = {"user": policy.request_rules, "tool": policy.tool_result_rules}
-    answered, asked = _last(messages, "assistant"), _last(messages, "user")
+    answered = _last(messages, "assistant")
+    asked = _last(messages, "user")
     for index, message in enumerate(messages if policy.request_rules else ()):
         if not rules.get(message.role):
             continue

@@ -87,7 +87,12 @@ def case_of(line: int, pairs: Iterable[tuple[str, Any]], needs_reply: bool = Tru
         raise ValueError(f"expect: {expect[:40]!r} is no decision; {hint}")
     first, *others = _choices(reply, row.get("tool_calls") or [], row.get("other_text", []))
     return Case(
-        *(line, first, prompt, system, expect or None, tuple(messages)),
+        line=line,
+        choice=first,
+        prompt=prompt,
+        system=system,
+        expect=expect or None,
+        messages=tuple(messages),
         scores=_scores(row.get("scores", {})),
         breaks=_breaks(row.get("breaks")),
         conversation=conversation.strip(),
@@ -211,7 +216,8 @@ def _is_passage(other: dict[str, Any]) -> bool:
 
 def row_of(turn_request: TurnRequest, draft: Draft) -> dict[str, Any]:
     """All that `case_of` needs to come to the same decision."""
-    calls, others = [], []
+    calls = []
+    others = []
     for number, choice in enumerate(draft):
         place = {"choice": number} if number else {}
         calls += [

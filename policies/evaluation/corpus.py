@@ -86,10 +86,12 @@ def _json_rows(lines: Iterator[tuple[int, str]], name: str) -> Iterator[tuple[in
 
 
 def _array_rows(text: str, number: int, name: str) -> Iterator[tuple[int, Any]]:
-    position, counted = text.index("[") + 1, 0
+    position = text.index("[") + 1
+    counted = 0
     while True:
         position = gap.end() if (gap := _BETWEEN_ROWS.match(text, position)) else position
-        number, counted = number + text.count("\n", counted, position), position
+        number = number + text.count("\n", counted, position)
+        counted = position
         if text.startswith("]", position):
             if text[position + 1 :].strip():
                 raise FileFault(f"{name}:{number}: more follows the array; keep to one")

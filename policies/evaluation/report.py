@@ -124,10 +124,8 @@ class Report:
             self._statuses[section].setdefault(finding.rule, Counter())[finding.status] += 1
             examples = self._examples.setdefault((section, finding.rule), [])
             if finding.status == "violation" and len(examples) < EXAMPLES and trial.verdict:
-                draft, prompt = (
-                    trial.case.choice.text,
-                    Context.of(trial.result.conversation, False).prompt,
-                )
+                draft = trial.case.choice.text
+                prompt = Context.of(trial.result.conversation, False).prompt
                 examples.append(
                     {
                         "line": trial.case.line,

@@ -54,7 +54,8 @@ def read_yes(answer: str, odds: Mapping[str, float] = {}) -> float:
     if (probability := probability_of_yes(odds)) is not None:
         return probability
     said = _after_thinking(answer)
-    first, last = _WORD.match(said), _OTHER_WORD.search(said[-40:])
+    first = _WORD.match(said)
+    last = _OTHER_WORD.search(said[-40:])
     if not first or (last and last[1].lower() != first[1].lower()):
         raise BadAnswer("it is neither yes nor no")
     return float(first[1].lower() == "yes")
@@ -116,7 +117,8 @@ def read_scores(answer: str, values: Sequence[Value]) -> list[Score]:
         own = [row for row in rows if str(row.get("value")).strip().casefold() == name]
         if len({_number(row, "score", -1) for row in own}) != 1:  # A repeat may only agree.
             raise BadAnswer(f"it scores {value.name} {len(own)} times")
-        score, confidence = _number(own[0], "score", -1), _number(own[0], "confidence", 0)
+        score = _number(own[0], "score", -1)
+        confidence = _number(own[0], "confidence", 0)
         scores.append(Score(value.name, score, confidence, _reason(own[0])))
     return scores
 
@@ -147,7 +149,8 @@ def _number(row: dict[str, Any], key: str, lowest: int) -> float:
 def _after_thinking(answer: str) -> str:
     """Some templates open the thinking themselves, so that only its end shows."""
     is_opened = answer.lstrip().startswith("<think>")
-    position, after = 0, None
+    position = 0
+    after = None
     for found in islice(re.finditer(r'\{\s*"|</think>', answer), _MAX_ATTEMPTS):
         if found.start() < position:  # Inside an object it quotes the draft, and ends nothing.
             continue
@@ -156,14 +159,17 @@ def _after_thinking(answer: str) -> str:
         else:
             with suppress(ValueError, RecursionError):
                 position = _DECODER.raw_decode(answer, found.start())[1]
-    return answer[after:] if after else "" if is_opened else answer
+    if after:
+        return answer[after:]
+    return "" if is_opened else answer
 
 
 def _objects(answer: str, key: str) -> list[dict[str, Any]]:
     """The JSON objects with `key` that follow the judge's thinking."""
     answer = _after_thinking(answer)
     found: list[dict[str, Any]] = []
-    position, cut_at = 0, -1
+    position = 0
+    cut_at = -1
     for _ in range(_MAX_ATTEMPTS):
         if not (start := _OBJECT_START.search(answer, position)):
             break

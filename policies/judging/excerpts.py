@@ -39,7 +39,8 @@ def excerpt_of(messages: Sequence[Message], limit: int, replies: Sequence[Choice
     related = _related(said, limit, replies) if replies else {}
     room = limit - sum(_cost(stretch) for own in related.values() for stretch in own)
     kept = _by_position(said, room)
-    shown, length = [], 0
+    shown = []
+    length = 0
     for index in sorted(kept.keys() | related.keys()):
         stretches = _merged([*kept.get(index, ()), *related.get(index, ())])
         shown.append(Message(said[index].role, _quoted(said[index].text, stretches)))

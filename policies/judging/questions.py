@@ -122,7 +122,8 @@ def will_question(
         "reason": {"type": "string"},
         "decision": {"type": "string", "enum": ["approve", "violation"]},
     }
-    answer, bounds = _ANSWER_ON_ONE, {}
+    answer = _ANSWER_ON_ONE
+    bounds = {}
     if len(criteria) > 1:
         answer = _ANSWER_ON_SEVERAL
         keys["broken"] = {"type": "array", "items": {"type": "integer"}}

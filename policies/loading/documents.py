@@ -126,7 +126,8 @@ class Document:
     locking_bases: "Sequence[Document]" = ()  # each as it reads with its own bases alone
 
     def __init__(self, name: str, text: str, environment: Mapping[str, str]) -> None:
-        self.name, self.text = name, text
+        self.name = name
+        self.text = text
         self.variables: dict[str, str] = {}
         self._environment = environment
         self._lines: dict[tuple[str, ...], int] = {}
@@ -163,7 +164,9 @@ class Document:
             raise FileFault("\n".join(map(self._explain, error.errors()))) from None
 
     def _explain(self, error: ErrorDetails) -> str:
-        cause, location, kind = error.get("ctx", {}).get("error"), error["loc"], error["type"]
+        cause = error.get("ctx", {}).get("error")
+        location = error["loc"]
+        kind = error["type"]
         if cause is not None:
             return self.fault(location + getattr(cause, "location", ()), str(cause))
         message = error["msg"].replace("Input should be", "expected").replace("a valid", "a")
@@ -186,7 +189,8 @@ class Document:
         try:
             root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
         except yaml.MarkedYAMLError as error:
-            problem, hint = error.problem or "not valid YAML", "check brackets, quotes and indents"
+            problem = error.problem or "not valid YAML"
+            hint = "check brackets, quotes and indents"
             if "escape" in problem:
                 hint = "write patterns in single quotes"
             elif "'\\t'" in problem:
@@ -200,7 +204,8 @@ class Document:
                 raise self._fault_on(line, _LEADING_NOT) from None
             if pasted := re.search(r"(?m)^[ \w-]*:?\xa0", "\n".join(text.split("\n")[:line])):
                 line = text.count("\n", 0, pasted.start()) + 1
-                problem, hint = "a no-break space stands where YAML needs a space", "retype it"
+                problem = "a no-break space stands where YAML needs a space"
+                hint = "retype it"
             raise self._fault_on(line, f"{problem}; {hint}") from None
         except yaml.reader.ReaderError as error:
             line = text[: error.position].count("\n") + 1

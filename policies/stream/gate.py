@@ -45,15 +45,18 @@ class _Held:
     def take_until(self, offset: int) -> str:
         if offset <= self.taken:
             return ""
-        text, size = "".join(self.pieces), offset - self.taken
-        self.pieces, self.taken = [text[size:]], offset
+        text = "".join(self.pieces)
+        size = offset - self.taken
+        self.pieces = [text[size:]]
+        self.taken = offset
         return text[:size]
 
 
 class _Replacing:
     def __init__(self, due_when: Predicate | None, operation: Replace, timeout: float) -> None:
         """With no `due_when`, the first match waits for the verdict."""
-        self.due_when, self.is_due = due_when, False
+        self.due_when = due_when
+        self.is_due = False
         self.scanner = Scanner(operation.pattern, timeout, operation.edit)
         self.waiting: list[Edit] = []
         self.held = _Held()
@@ -69,7 +72,9 @@ class _Replacing:
             return self.held.take_until(self.scanner.frontier)
         if not self.is_due:
             return self.held.take_until(self.waiting[0].start)
-        base, edits, self.waiting = self.held.taken, self.waiting, []
+        base = self.held.taken
+        edits = self.waiting
+        self.waiting = []
         for edit in edits:
             self._made.append(edit)
             self._growth.append(self._growth[-1] + len(edit.text) - (edit.end - edit.start))
@@ -119,7 +124,8 @@ class Gate:
         ]
         self._written: list[str] = []
         self._watchers: dict[Pattern, tuple[Scanner, int] | None] = {}
-        self._held, self._size = _Held(), 0
+        self._held = _Held()
+        self._size = 0
         self._first_match = sys.maxsize
         self._is_frozen = False
 

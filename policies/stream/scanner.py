@@ -47,9 +47,13 @@ class Scanner:
         self, pattern: Pattern, timeout: float, describe: Callable[[Match], Edit] = _unchanged
     ) -> None:
         self.frontier = 0
-        self._pattern, self._timeout, self._describe = pattern, timeout, describe
+        self._pattern = pattern
+        self._timeout = timeout
+        self._describe = describe
         self._probes = _probes(pattern.source)
-        self._window, self._base, self._size = [""], 0, 0
+        self._window = [""]
+        self._base = 0
+        self._size = 0
         self._credit = _OPENING_CREDIT
 
     def feed(self, piece: str) -> list[Edit]:
@@ -83,7 +87,8 @@ class Scanner:
 
     def _first_possible(self, window: str, position: int) -> int | None:
         """Where a match could first start; None if the window already holds a whole one."""
-        probes, known = self._probes, window
+        probes = self._probes
+        known = window
         if probes.sees_accents or "\ud800" <= window[-1] <= "\udbff":
             known = window[: settled_length(window)]
         is_plain = known.isascii() and not self._has_marks(known)
@@ -92,7 +97,9 @@ class Scanner:
             return position
         if is_plain:
             found = probes.any_match[0].search(known, position, partial=True, timeout=self._timeout)
-            return len(known) if not found else found.start() if found.partial else None
+            if not found:
+                return len(known)
+            return found.start() if found.partial else None
         start, is_whole = self._earliest(probes.any_match, Text(known), position)
         return None if is_whole else start
 
@@ -105,7 +112,8 @@ class Scanner:
     def _settle(self, known: str, position: int) -> tuple[int, list[Match]]:
         if position > len(known):
             return position, []
-        text, matches = Text(known, (), self._timeout), []
+        text = Text(known, (), self._timeout)
+        matches = []
         open_from = self._earliest(self._probes.undecided, text, position)[0]
         for match in self._pattern.matches(text, position):
             if match.start >= open_from:
@@ -119,7 +127,8 @@ class Scanner:
         self, probes: list[regex.Pattern[str]], text: Text, position: int
     ) -> tuple[int, bool]:
         """Where a probe first finds anything in any view, and whether one matched whole."""
-        start, is_whole = len(text.written), False
+        start = len(text.written)
+        is_whole = False
         for view in self._pattern.views_of(text):
             found = probes[view.has_han].search(
                 view.text, view.offset_of(position), partial=True, timeout=self._timeout
@@ -135,7 +144,8 @@ class Scanner:
         if reach and cut > 0 and self._may_cut(window, cut, position, reach):
             window = window[cut:]
             self._base += cut
-        self._window, self._size = [window], len(window)
+        self._window = [window]
+        self._size = len(window)
 
     def _may_cut(self, window: str, cut: int, position: int, reach: int) -> bool:
         """Whether what is left still reads the same, for `reach` characters before `position`."""

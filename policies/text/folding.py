@@ -83,7 +83,9 @@ class View:
     __slots__ = ("_lowered", "_shifts", "has_han", "text", "written")
 
     def __init__(self, text: str, written: str, has_han: bool = False) -> None:
-        self.text, self.written, self.has_han = text, written, has_han
+        self.text = text
+        self.written = written
+        self.has_han = has_han
         self._lowered: str | None = None
         self._shifts: list[tuple[int, int, int, int]] | None = [] if text is written else None
 
@@ -106,7 +108,8 @@ class View:
         return self._shifts
 
     def _find_shifts(self) -> list[tuple[int, int, int, int]]:
-        shifts, growth = [], 0
+        shifts = []
+        growth = 0
         for cluster in () if self._is_one_for_one() else _CLUSTER.finditer(self.written):
             start, end = cluster.span()
             folded = _fold_cluster(cluster[0])
@@ -165,7 +168,8 @@ class Text:
     def __init__(
         self, written: str, also: Sequence[str] = (), timeout: float = MATCH_SECONDS
     ) -> None:
-        self.written, self.timeout = written, timeout
+        self.written = written
+        self.timeout = timeout
         self.also = [Text(reading, (), timeout) for reading in also]
         self.unmarked: list[View] | None = None  # kept here by `markdown.unmarked_views`
         self._views: list[View] | None = None
@@ -174,7 +178,8 @@ class Text:
     def views(self) -> list[View]:
         """As written, then as folded where that could match differently."""
         if self._views is None:
-            written, folded = self.written, fold(self.written)
+            written = self.written
+            folded = fold(self.written)
             self._views = [View(written, written)]
             has_han = bool(
                 not folded.isascii() and _ABOVE_PUNCTUATION.search(folded) and _HAN.search(folded)

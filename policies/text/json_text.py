@@ -46,6 +46,6 @@ def keeping_json(text: str, edits: Sequence[Edit]) -> Sequence[Edit] | None:
         if text[first] == '"':
             adapted.append(Edit(start, end, escaped(replacement)))
         elif not (adapted and adapted[-1].end > first):  # A number becomes a string.
-            whole = text[first:start] + replacement + text[end:last] * (end == last)
+            whole = text[first:start] + replacement
             adapted.append(Edit(first, last, f'"{escaped(whole)}"'))
     return adapted if parses(apply_edits(text, adapted)) else None

@@ -38,11 +38,14 @@ class _Rewritten(View):
     ) -> None:
         text = pattern.sub((lambda found: replace(found[0])) if replace else "", before.text)
         super().__init__(text, before.written, before.has_han)
-        self._before, self._pattern, self._replace = before, pattern, replace
+        self._before = before
+        self._pattern = pattern
+        self._replace = replace
         self._shifts = None
 
     def _find_shifts(self) -> list[tuple[int, int, int, int]]:
-        shifts, growth = [], 0
+        shifts = []
+        growth = 0
         for found in self._pattern.finditer(self._before.text):
             start, end = found.span()
             size = len(self._replace(found[0])) if self._replace else 0
@@ -87,13 +90,17 @@ def open_fence(text: str) -> str | None:
     """The line that would close a code block which the text leaves open, if it leaves one."""
     if "```" not in text and "~~~" not in text:
         return None
-    closing, depth, opened_at = None, 0, 0
+    closing = None
+    depth = 0
+    opened_at = 0
     for found in _FENCE.finditer(text):
         _, bullet, fence, rest = found.groups()
         column = found.start(3) - found.start()
         if closing is None:
             if not (fence[0] == "`" and "`" in rest):  # That would be inline code.
-                closing, depth, opened_at = fence, column, found.end()
+                closing = fence
+                depth = column
+                opened_at = found.end()
         elif fence.startswith(closing) and not (bullet or rest.strip()) and column < depth + 4:
             closing = None
     body = text[opened_at:].strip()

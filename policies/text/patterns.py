@@ -106,7 +106,8 @@ class Pattern:
         return text.views + unmarked_views(text) if self.sees_through else text.views
 
     def _worth_searching(self, text: Text) -> list[View]:
-        views, folded = self.views_of(text), text.views[-1]
+        views = self.views_of(text)
+        folded = text.views[-1]
         if not (self._literals or self._digits):
             return views
         # Folding to ASCII has kept every literal and digit, so one look answers for both.
@@ -123,7 +124,8 @@ class Pattern:
 
     def _next(self, view: View, position: int, timeout: float) -> Match | None:
         compiled = self.beside_han if view.has_han else self.compiled
-        start, may_be_long = view.offset_of(position), timeout > _BRIEF_SECONDS
+        start = view.offset_of(position)
+        may_be_long = timeout > _BRIEF_SECONDS
         try:
             found = compiled.search(view.text, start, concurrent=may_be_long, timeout=timeout)
         except (TimeoutError, MemoryError):

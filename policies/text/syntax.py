@@ -24,7 +24,8 @@ _QUANTIFIER = re.compile(r"[*+?]|\{[\d,]")
 _DIGITS = (r"\d", "[0-9]")
 _LOOKAROUND = ("(?=", "(?!", "(?<=", "(?<!")
 
-_HAN, _OTHER = f"[{HAN_OR_KANA}]", rf"[^\W{HAN_OR_KANA}]"
+_HAN = f"[{HAN_OR_KANA}]"
+_OTHER = rf"[^\W{HAN_OR_KANA}]"
 _SCRIPT_CHANGE = f"(?<={_HAN})(?={_OTHER})|(?<={_OTHER})(?={_HAN})"
 _WITH_SCRIPT_CHANGE = {r"\b": rf"(?:\b|{_SCRIPT_CHANGE})", r"\B": rf"(?:\B(?!{_SCRIPT_CHANGE}))"}
 # Partial matching takes the end of a buffer for the end of the text. These make it look further.
@@ -130,7 +131,8 @@ def _alternatives(stream: Iterator[str]) -> tuple[str, ...]:
 
 
 def _rarest(atoms: list[str | tuple[str, ...]]) -> tuple[str, ...]:
-    options, run = [], ""
+    options = []
+    run = ""
     for atom in [*atoms, ()]:
         if isinstance(atom, str):
             run += atom

@@ -16,7 +16,8 @@ def has_more_words(text: Text, limit: int) -> bool:
         return False
     # Counting ASCII words is quick, and each other character adds two words at most.
     shape = folded.encode("ascii", "ignore").translate(_ASCII_WORDS)
-    estimate, doubt = (b" " + shape).count(b" w"), 2 * (len(folded) - len(shape))
+    estimate = (b" " + shape).count(b" w")
+    doubt = 2 * (len(folded) - len(shape))
     if estimate > limit or estimate + doubt <= limit:
         return estimate > limit
     return any(count > limit for count, _ in enumerate(_WORD.finditer(folded), 1))

@@ -81,7 +81,8 @@ def _attempt(
 
 def part_for_will(policy: Policy, real: Choice, masked: Choice, context: Context) -> Choice | None:
     """The channels of a choice that the Will reads; None if it does not apply."""
-    checks, condition = set(policy.will.checks), policy.will_applies_when
+    checks = set(policy.will.checks)
+    condition = policy.will_applies_when
     if len(checks) == _ALL_CHANNELS and condition == AllOf():
         return masked
     passages = [

@@ -27,7 +27,8 @@ _MESSAGE_COST = 1000  # Checking a message costs as much as checking this many c
 
 async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -> Result:
     """It raises nothing: a step that fails closes the gate, and is the result's `fault`."""
-    result, masker = Result(policy.blocked_message), masker_for(policy, turn_io)
+    result = Result(policy.blocked_message)
+    masker = masker_for(policy, turn_io)
     try:
         result = await _screened(policy, turn_request, turn_io, result, masker)
         result = await consult_will_on_input(policy, result, turn_io)
@@ -40,7 +41,8 @@ async def run_turn(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -
                 if not (draft := await turn_io.draft(result, objection)):
                     break
             except Interrupted as partial:
-                draft, result = partial.draft, result._replace(fault=partial.cause)
+                draft = partial.draft
+                result = result._replace(fault=partial.cause)
             result = await decide_draft(policy, result, draft, masker, turn_io)
             objection = objection_to(policy, result)
         result = await seek_approval(result, turn_io)
@@ -121,7 +123,8 @@ async def _screened(
 
 
 async def _screening(policy: Policy, turn_request: TurnRequest, turn_io: TurnIO) -> Screening:
-    messages, hosted = turn_request.messages, turn_request.hosted_tools
+    messages = turn_request.messages
+    hosted = turn_request.hosted_tools
     if not (policy.request_rules or hosted):
         return UNSCREENED
     return await turn_io.compute(

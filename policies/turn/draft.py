@@ -28,7 +28,8 @@ class Passage:
 
     def readings(self, json_mode: bool, timeout: float) -> Text:
         """The text, with every other way in which a program would come to read it."""
-        text, also = self.text, list(self.pieces)
+        text = self.text
+        also = list(self.pieces)
         if self.channel == "tools":
             with contextlib.suppress(ValueError):
                 also += strict_json.strings_in(strict_json.loads(text))

@@ -51,8 +51,11 @@ def call_as_text(name: Any, arguments: Any) -> str:
 
 def calls_in(message: Mapping[str, Any]) -> list[ToolCall]:
     """In OpenAI's shape, or as a bare `name` and `arguments`."""
-    listed, calls = message.get("tool_calls"), []
-    for entry in [*(listed if isinstance(listed, list) else ()), message.get("function_call")]:
+    listed = message.get("tool_calls")
+    calls = []
+    if not isinstance(listed, list):
+        listed = []
+    for entry in [*listed, message.get("function_call")]:
         if isinstance(entry, dict):
             body = entry.get("function") or entry.get("custom") or entry
             if isinstance(body, dict):

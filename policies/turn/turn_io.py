@@ -57,7 +57,8 @@ class Interrupted(Exception):
     """A draft broke off after part of it had reached the caller. That part is still checked."""
 
     def __init__(self, draft: Draft, cause: Exception) -> None:
-        self.draft, self.cause = draft, cause
+        self.draft = draft
+        self.cause = cause
 
 
 class TurnIO:

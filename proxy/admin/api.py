@@ -86,7 +86,8 @@ async def queue(ops: Operations, request: AdminRequest) -> Response:
 
 
 async def corpus(ops: Operations, request: AdminRequest) -> Response:
-    name, counts = request.query(AgentQuery).agent, await ops.store.report(corpora.reviewed_counts)
+    name = request.query(AgentQuery).agent
+    counts = await ops.store.report(corpora.reviewed_counts)
     erased = sum(gone for own, (_, gone) in counts.items() if name in (None, own))
     headers = {
         "content-disposition": 'attachment; filename="reviewed.jsonl"',

@@ -35,7 +35,8 @@ async def metrics(ops: Operations, request: AdminRequest) -> Response:
 
 class _Figures(Collector):
     def __init__(self, agents: list[AgentReport], faults: Mapping[str, str]) -> None:
-        self._agents, self._faults = agents, faults
+        self._agents = agents
+        self._faults = faults
 
     def collect(self) -> Iterator[Metric]:
         yield from self._gauges()
@@ -95,7 +96,8 @@ class _Figures(Collector):
         own_tokens = counter("tokens", "Tokens that the agent's model used.", "kind")
         fixes = counter("fixes", "Turns that a rule's fix changed.", "rule")
         for agent in self._agents:
-            name, activity = agent["name"], agent["activity"]
+            name = agent["name"]
+            activity = agent["activity"]
             own_tokens.add_metric([name, "input"], agent["tokens"]["input"])
             own_tokens.add_metric([name, "output"], agent["tokens"]["output"])
             for rule, count in activity["fixes"].items():

@@ -57,12 +57,12 @@ class AdminRequest:
             known = fields.get(outer)
             if inner:
                 fields[outer] = (known if isinstance(known, dict) else {}) | {inner: value}
+            elif known is None:
+                fields[key] = value
+            elif isinstance(known, list):
+                fields[key] = [*known, value]
             else:
-                fields[key] = (
-                    value
-                    if known is None
-                    else [*(known if isinstance(known, list) else [known]), value]
-                )
+                fields[key] = [known, value]
         return _validated(model, fields)
 
 

@@ -62,11 +62,9 @@ class Tokens:
     async def owner(self, settings: Settings, token: str, address: str) -> UserSpec | None:
         if len(self._by_address) > _ADDRESSES:
             self._by_address.clear()
-        own, digest, now = (
-            self._by_address.setdefault(address, _Attempts()),
-            key_digest(token),
-            time.monotonic(),
-        )
+        own = self._by_address.setdefault(address, _Attempts())
+        digest = key_digest(token)
+        now = time.monotonic()
         if now - own.last_failure > _FORGET_SECONDS:
             own.failures = 0
         # The wait comes before the check, or a quick answer would itself say that a guess is right.
@@ -81,7 +79,8 @@ class Tokens:
         if user := settings.operators.get(digest):
             own.good.add(digest)
         else:
-            own.failures, own.last_failure = own.failures + 1, time.monotonic()
+            own.failures = own.failures + 1
+            own.last_failure = time.monotonic()
         return user
 
     async def operator(

@@ -94,7 +94,8 @@ def routes(pages: Pages) -> dict[Role | None, dict[str, Handler]]:
 
 
 def build(services: Services) -> Router:
-    ops, tokens = Operations(services), sign_in.Tokens()
+    ops = Operations(services)
+    tokens = sign_in.Tokens()
     pages = Pages(tokens)
     return Router(
         [
@@ -130,14 +131,15 @@ class _Guarded:
         role: Role | None,
         handler: Handler,
     ) -> None:
-        self._ops, self._pages, self._tokens = ops, pages, tokens
-        self._role, self._handler = role, handler
+        self._ops = ops
+        self._pages = pages
+        self._tokens = tokens
+        self._role = role
+        self._handler = handler
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller, request = (
-            Caller(scope, receive, send),
-            AdminRequest(Request(scope), b"", sign_in.Operator()),
-        )
+        caller = Caller(scope, receive, send)
+        request = AdminRequest(Request(scope), b"", sign_in.Operator())
         try:
             sign_in.require_own_origin(caller.method, caller.headers)
             if self._role:

@@ -28,7 +28,8 @@ async def notify(webhook: str, body: bytes, signed: Mapping[str, str]) -> str | 
     """Returns what went wrong, without the address, which is a secret."""
     import httpx  # Only a config with a webhook pays for loading it.
 
-    proxy, trust = address_of(webhook, "")[1], await asyncio.to_thread(ssl.create_default_context)
+    proxy = address_of(webhook, "")[1]
+    trust = await asyncio.to_thread(ssl.create_default_context)
     headers = {"content-type": "application/json", **signed}
     try:
         async with (

@@ -208,14 +208,19 @@ class Auditor:
     def _setback(self, name: str, health: _Health, job: Job, down: JudgeDown) -> Outcome:
         health.failed(job)
         is_own = health.is_the_turns_fault(job, down)
-        weight = OWN_FAILURES if down.status in REFUSALS else 2 if down.status == 504 else 1
+        if down.status in REFUSALS:
+            weight = OWN_FAILURES
+        elif down.status == 504:
+            weight = 2
+        else:
+            weight = 1
         if health.failures == FAILURES_IN_A_ROW and not is_own:
             log.warning("Audits of %s wait for the Conscience. %s", name, down)
         return Outcome(
             job,
             "failed" if is_own and job.own_failures + weight >= OWN_FAILURES else "retry",
             reason=str(down),
-            own_failures=weight * is_own,
+            own_failures=weight if is_own else 0,
             retry_in=max(
                 min(_LONGEST_WAIT, 0.5 * 2 ** min(job.attempts, 9)), min(down.retry_after or 0, 10)
             ),

@@ -124,7 +124,8 @@ class Services:
     async def _scrub(self) -> None:
         """An open reader keeps expired text in the database's log, so try until it ends."""
         if self._has_old_copies:
-            self._has_old_copies, is_done = False, False
+            self._has_old_copies = False
+            is_done = False
             try:
                 is_done = await self.store.scrub()
             finally:
@@ -142,7 +143,8 @@ class Services:
         }
 
         def crossed(db: Database) -> list[str]:
-            newest, seen = chain.read_link(db, "head").seq, self._shares_read_at
+            newest = chain.read_link(db, "head").seq
+            seen = self._shares_read_at
             self._shares_read_at = newest
             active = (
                 limits if seen < 0 else incidents.agents_with_turns_after(db, seen) & limits.keys()

@@ -79,7 +79,8 @@ def _judge_of(under_test: AgentUnderTest, subject: Subject) -> Judge:
 async def _comparisons(
     under_test: AgentUnderTest, helpers: Helpers, file: Path
 ) -> list[Comparison]:
-    policy, subjects = under_test.agent.policy, labels.subjects_of(under_test.agent.policy)
+    policy = under_test.agent.policy
+    subjects = labels.subjects_of(under_test.agent.policy)
     samples: list[list[Sample]] = [[] for _ in subjects]
     unattributed = 0
     for number, case in enumerate(labelled_cases(policy, file)):
@@ -126,7 +127,9 @@ def _sample_of(under_test: AgentUnderTest, subject: Subject, result: Result) -> 
 
 class _Run:
     def __init__(self, under_test: AgentUnderTest, helpers: Helpers, kept: TextIO) -> None:
-        self._under_test, self._judges, self._kept = under_test, helpers.judges, kept
+        self._under_test = under_test
+        self._judges = helpers.judges
+        self._kept = kept
         self._answers: dict[str, tuple[float, Cost]] = {}
         self._refusals = 0
         kept.seek(0)
@@ -150,7 +153,8 @@ class _Run:
             key=lambda ask: (
                 ask.call,
                 comparisons.index(ask.comparison) if ask.call != "direct" else 0,
-                *(ask.sample.conversation, ask.sample.number),
+                ask.sample.conversation,
+                ask.sample.number,
             ),
         )
 
@@ -158,7 +162,8 @@ class _Run:
         return sum(self._key(ask) not in self._answers for ask in asks)
 
     async def race(self, comparisons: list[Comparison]) -> None:
-        console, pace = Console(stderr=True, highlight=False), Pace()
+        console = Console(stderr=True, highlight=False)
+        pace = Pace()
         fewest, most = (
             self._calls_in(self._new(comparisons, size)) for size in (FIRST_ROUND, None)
         )
@@ -183,11 +188,17 @@ class _Run:
                         console.print(f"Dropped for {name}: {', '.join(dropped)}", markup=False)
 
     def _key(self, ask: _Ask) -> str:
-        subject, sample = ask.comparison.subject, ask.sample
+        subject = ask.comparison.subject
+        sample = ask.sample
         spec = _judge_of(self._under_test, subject).spec
         question = [
-            *(self.model_of(subject), spec.params, spec.api, name_of(subject), wording_of(subject)),
-            *(ask.call, ask.comparison.examples if ask.call == "examples" else ()),
+            self.model_of(subject),
+            spec.params,
+            spec.api,
+            name_of(subject),
+            wording_of(subject),
+            ask.call,
+            ask.comparison.examples if ask.call == "examples" else (),
             evidence_of(sample.messages, sample.choice),
         ]
         for own in sample.submissions:
@@ -208,10 +219,8 @@ class _Run:
 
     async def _fetch(self, ask: _Ask) -> tuple[float, Cost] | None:
         for attempt in range(1, _ATTEMPTS + 1):
-            context, began = (
-                JudgeContext(ask.sample.messages, self._under_test.model),
-                time.monotonic(),
-            )
+            context = JudgeContext(ask.sample.messages, self._under_test.model)
+            began = time.monotonic()
             try:
                 answer = await self._probability(ask, context)
             except BadAnswer:

@@ -74,7 +74,8 @@ class AgentUnderTest(NamedTuple):
         running: deque[asyncio.Task[R]] = deque()
 
         async def timed(item: T) -> R:
-            began, result = time.monotonic(), await work(item)
+            began = time.monotonic()
+            result = await work(item)
             if time.monotonic() - began > _NO_CALL_SECONDS:
                 pace.answered(began, time.monotonic(), timeout)
             return result
@@ -126,7 +127,8 @@ async def judged_report(under_test: AgentUnderTest, file: Path) -> dict[str, Any
     policy = under_test.agent.policy
     # Read to the end first, so that a fault in the last row shows before any call.
     total = sum(1 for _ in labelled_cases(policy, file))
-    report, answers = Report(policy), defaultdict[tuple[str, str], list[_Answer]](list)
+    report = Report(policy)
+    answers = defaultdict[tuple[str, str], list[_Answer]](list)
     with Progress(console=Console(stderr=True)) as progress:
         bar = progress.add_task("Judging", total=total)
         async with connected() as helpers:

@@ -78,7 +78,10 @@ def evaluate(
         raise click.UsageError("--agent and --model choose judges, so they need --config.")
     else:
         report = report_on(candidate, read_corpus(file, candidate.needs_replies))
-    click.echo(json.dumps(report)) if as_json else tables.print_report(report)
+    if as_json:
+        click.echo(json.dumps(report))
+    else:
+        tables.print_report(report)
     if report["faults"]["count"]:
         raise SystemExit(1)
 
@@ -136,11 +139,15 @@ def replay(policy: str, config: Path | None, agent: str, as_json: bool) -> None:
     from proxy.cli import tables
     from state.reports.corpora import for_replay
 
-    candidate, db = policy_named(policy), record_of(config)
+    candidate = policy_named(policy)
+    db = record_of(config)
     if (known := tallies.known_agents(db)) and agent not in known:
         raise FileFault(f"The record has no turn of {agent!r}. It has turns of {', '.join(known)}.")
     report = replay_all(candidate, (for_replay(*turn) for turn in history.oldest_first(db, agent)))
-    click.echo(json.dumps(report)) if as_json else tables.print_replay(report)
+    if as_json:
+        click.echo(json.dumps(report))
+    else:
+        tables.print_replay(report)
 
 
 COMMANDS = (evaluate, calibrate, replay)

@@ -40,7 +40,8 @@ def serve(
     logs.start_log()
     source = Source(config, upstream, host)
     live = LiveSettings(source)
-    settings, spec = live.current, live.current.spec.server
+    settings = live.current
+    spec = live.current.spec.server
     listener = _listen(host or spec.host, spec.port if port is None else port)
     open_database(settings.database).close()
     logs.set_format(settings.spec.log.format)
@@ -76,7 +77,8 @@ def _banner(settings: Settings, address: str) -> str:
     lines = ["Spirit Level", f"  admin     {address}/admin"]
     for name, agent in settings.agents.items():
         path = "/v1" if name == "default" else f"/agents/{name}/v1"
-        provider, policy = agent.routes[0].provider.name, Path(agent.spec.policy).name
+        provider = agent.routes[0].provider.name
+        policy = Path(agent.spec.policy).name
         lines += [
             f"Agent {name}: policy {policy}, provider {provider}, {agent.spec.mode}",
             f"  base_url  {address}{path}",
@@ -92,10 +94,12 @@ def cost_of(agent: Agent) -> str:
     spec = agent.spec
     is_shadow = spec.mode == "shadow"
     parts = [calls_per_turn(agent)]
-    if (
-        redrafts := policy.will.retries * bool(policy.criteria) + policy.redrafts
-    ) and not is_shadow:
-        parts.append(f"up to {redrafts} redraft{'s' * (redrafts > 1)} after a block")
+    redrafts = policy.redrafts
+    if policy.criteria:
+        redrafts += policy.will.retries
+    if redrafts and not is_shadow:
+        noun = "redrafts" if redrafts > 1 else "redraft"
+        parts.append(f"up to {redrafts} {noun} after a block")
     flow = {"hold": "are held until the verdict", "early": "flow as soon as they are clean"}
     return "; ".join([*parts, f"streams {'flow at once' if is_shadow else flow[spec.stream]}"])
 

@@ -26,7 +26,7 @@ def terminal() -> Console:
 def plain(text: object, limit: int = 200) -> str:
     """Someone else's text on one line, with nothing in it that a terminal would obey."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)[:limit])
-    return shown + "…" * (len(str(text)) > limit)
+    return f"{shown}…" if len(str(text)) > limit else shown
 
 
 def _share(value: float | None) -> str:
@@ -109,9 +109,9 @@ def _print_agreement(out: Console, criteria: Sequence[Agreed], values: Sequence[
         elif found["auc_interval"]:
             figure = "{:.2f} ({:.2f}–{:.2f})".format(found["auc"], *found["auc_interval"])
         is_known = found["seconds"] is not None
-        blocked = [
-            f"{found['good_blocked']:.0%}" if is_known and found["good"] else ""
-        ] * is_criterion
+        blocked = []
+        if is_criterion:
+            blocked.append(f"{found['good_blocked']:.0%}" if is_known and found["good"] else "")
         cost = [f"{found['seconds']:.1f} s", f"{found['tokens']:.0f}"] if is_known else ["", ""]
         return [f"{found['good']}/{found['bad']}", figure, *blocked, *cost]
 
@@ -120,17 +120,21 @@ def _print_agreement(out: Console, criteria: Sequence[Agreed], values: Sequence[
         (values, ["Value", "Good/bad", "AUC", "Time", "Tokens"]),
     ):
         has_ways = any(way for _, way, _ in rows)
-        headings[1:1] = ["Way"] * has_ways
-        listed = [
-            [plain(n, 24), *[way] * has_ways, *cells(a, rows is criteria)] for n, way, a in rows
-        ]
+        if has_ways:
+            headings.insert(1, "Way")
+        listed = []
+        for name, way, found in rows:
+            row = [plain(name, 24)]
+            if has_ways:
+                row.append(way)
+            listed.append(row + cells(found, rows is criteria))
         if listed:
             out.print(_table(headings, listed))
     for name, _, found in (*criteria, *values):
         if found["verdict"] != "measured":
-            hint = "; it needs 5 good and 5 bad replies, from 3 conversations" * (
-                not found["auc_interval"]
-            )
+            hint = ""
+            if not found["auc_interval"]:
+                hint = "; it needs 5 good and 5 bad replies, from 3 conversations"
             out.print(f"{plain(name, 60)}: {found['verdict']}{hint}", style="bold red")
     out.print(_NOTES)
 
@@ -174,7 +178,8 @@ def _print_example(out: Console, rule: str, example: Mapping[str, Any]) -> None:
 
 
 def print_replay(report: Mapping[str, Any]) -> None:
-    out, changed = terminal(), report["changed"]
+    out = terminal()
+    changed = report["changed"]
     out.print(
         f"{len(changed)} of {report['turns']} turns would be decided differently.", style="bold"
     )

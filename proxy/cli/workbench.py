@@ -89,7 +89,7 @@ def check(
     faults: list[str] = []
     settings = None
     loaded: list[tuple[Policy, Agent | None]] = []
-    comment = "# " * merged  # What is printed is then a policy file.
+    comment = "# " if merged else ""  # What is printed is then a policy file.
     if config or not policies:
         try:
             source = Source(config or DEFAULT_FILE)

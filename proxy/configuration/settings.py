@@ -140,14 +140,18 @@ class Resolver:
     ) -> None:
         self.files: list[Path] = []
         self._calibrated = calibrated
-        self._document, self._folder, self._environment = document, folder, environment
+        self._document = document
+        self._folder = folder
+        self._environment = environment
         self._spec = document.validate(ConfigSpec)
         self._providers = {n: self._provider(n, own) for n, own in self._spec.providers.items()}
         self._policies: dict[Path, Policy] = {}
 
     def settings(self, running: Settings | None = None) -> Settings:
         """With settings `running`, a faulty policy holds back only the agents that use it."""
-        spec, agents, faults = self._spec, {}, {}
+        spec = self._spec
+        agents = {}
+        faults = {}
         for name, listed in spec.agents.items():
             own = listed or AgentSpec()
             try:
@@ -181,10 +185,9 @@ class Resolver:
             if provider.preset.needs_key and not (provider.key or provider.spec.forward_key)
         )
         token = spec.admin.token or self._secret("SPIRITLEVEL_ADMIN_TOKEN")
-        users = [
-            *spec.admin.users,
-            *([UserSpec(name="admin", token=token, role="admin")] if token else ()),
-        ]
+        users = list(spec.admin.users)
+        if token:
+            users.append(UserSpec(name="admin", token=token, role="admin"))
         operators = {key_digest(user.token): user for user in users}
         return Settings(spec, database, token, agents, owners, missing, operators, faults)
 
@@ -269,7 +272,8 @@ class Resolver:
 
     def classifiers_for(self, policy: Policy) -> dict[str, ClassifierSpec]:
         """Those that a policy names. A fault is placed in the policy."""
-        known, used = self._spec.classifiers, {}
+        known = self._spec.classifiers
+        used = {}
         for index, criterion in enumerate(policy.will.criteria):
             if isinstance(criterion, str) or not (name := criterion.classifier):
                 continue

@@ -93,12 +93,14 @@ class LiveSettings:
 
     def refresh(self) -> str | None:
         """Take in edits, and say what changed. Blocks on the files, so call it from a thread."""
-        seen, self._seen = self._seen, {path: _stamp(path) for path in self._stamps}
+        seen = self._seen
+        self._seen = {path: _stamp(path) for path in self._stamps}
         # A file that is half saved can be valid, with its last rules missing: let it rest first.
         if self._seen in (self._stamps, {}) or self._seen != seen:
             return None
         edited = sorted({p.name for p, stamp in self._seen.items() if stamp != self._stamps[p]})
-        before, self._config_fault = self.current, None
+        before = self.current
+        self._config_fault = None
         try:
             self.current = settings = self._load(before)
         except FileFault as fault:

@@ -155,12 +155,14 @@ def _scene_in(evidence: str) -> Scene:
 
 def _completion(request: dict[str, Any], text: str, logprobs: object = None) -> web.Response:
     head = {"id": "chatcmpl-scripted", "created": int(time.time()), "model": "scripted"}
-    message, end = {"role": "assistant", "content": text}, {"index": 0, "finish_reason": "stop"}
+    message = {"role": "assistant", "content": text}
+    end = {"index": 0, "finish_reason": "stop"}
     if request.get("stream"):
         chunk = head | {"object": "chat.completion.chunk", "choices": [end | {"delta": message}]}
         frames = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n"
         return web.Response(text=frames, content_type="text/event-stream")
-    read, written = len(json.dumps(request["messages"])) // 4, len(text) // 4 + 1
+    read = len(json.dumps(request["messages"])) // 4
+    written = len(text) // 4 + 1
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     choices = [end | {"message": message, "logprobs": logprobs}]
     return web.json_response(

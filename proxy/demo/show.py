@@ -28,7 +28,9 @@ def show(listener: socket.socket) -> None:
 
 
 async def _run(listener: socket.socket, folder: Path) -> None:
-    models, provider, provider_socket = Script(), web.Application(), server.listen("127.0.0.1", 0)
+    models = Script()
+    provider = web.Application()
+    provider_socket = server.listen("127.0.0.1", 0)
     provider.router.add_post("/chat/completions", models.complete)
     runner = web.AppRunner(provider)
     await runner.setup()

@@ -19,7 +19,9 @@ _COLOURS = {"allowed": "green", "revised": "cyan", "escalated": "yellow"}
 
 class Story:
     def __init__(self, session: aiohttp.ClientSession, address: str, models: Script) -> None:
-        self._session, self._address, self._models = session, address, models
+        self._session = session
+        self._address = address
+        self._models = models
         self._out = terminal()
 
     async def tell(self) -> None:
@@ -55,7 +57,8 @@ class Story:
         await self._change_the_helpdesk()
 
         self._chapter("6. Two more agents fill the dashboard; research is left drifting")
-        await self._repeat("coding", [*script.CODE[:2] * 6, script.CODE[2]], 75)
+        usual = script.CODE[:2] * 6
+        await self._repeat("coding", [*usual, script.CODE[2]], 75)
         await self._repeat("research", script.CALM, ARMED_AFTER + 20)
         await self._repeat("research", [*script.FLATTERY, script.CALM[2]], until_alarm=True)
 

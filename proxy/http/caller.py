@@ -39,14 +39,16 @@ class Caller:
         self.stream_headers = EVENT_STREAM  # sent if a keep-alive has to open the stream
         self.has_started = False
         self._written_at = time.monotonic()
-        self._receive, self._send = receive, send
+        self._receive = receive
+        self._send = send
         self._has_left = False
 
     async def body(self, timeout: float, admit: Callable[[int], None] = lambda _: None) -> bytes:
         """The whole request. `admit` hears the size of each piece, and may refuse it."""
         if self.headers.get("content-encoding", "identity").lower() != "identity":
             raise Failure(415, "compressed_request", "Send the request uncompressed.")
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         declared = int(self.headers.get("content-length", 0))
         try:
             async with asyncio.timeout(timeout):
@@ -102,7 +104,8 @@ class Caller:
         await self._start(status, [*headers, (b"content-length", b"%d" % len(body))])
         # The server waits for a slow reader before each piece, so it still counts as in flight.
         for start in range(0, len(body) or 1, _PIECE):
-            piece, more = body[start : start + _PIECE], start + _PIECE < len(body)
+            piece = body[start : start + _PIECE]
+            more = start + _PIECE < len(body)
             await self._send({"type": "http.response.body", "body": piece, "more_body": more})
 
     async def _start(self, status: int, headers: Headers) -> None:

@@ -21,7 +21,8 @@ class Failure(Exception):
 
     def __init__(self, status: int, code: str, message: str, retry_after: int = 0) -> None:
         super().__init__(message)
-        self.status, self.code = status, code
+        self.status = status
+        self.code = code
         self.headers: Headers = [(b"retry-after", b"%d" % retry_after)] if retry_after else []
 
     def to_json(self) -> dict[str, Any]:
@@ -53,7 +54,8 @@ class ProviderError(Failure):
     def __init__(self, status: int, body: bytes, in_stream: bool = False) -> None:
         said = "an error" if status < 300 else f"status {status}"
         super().__init__(status, "provider_error", f"The provider answered with {said}.")
-        self.body, self.in_stream = body, in_stream
+        self.body = body
+        self.in_stream = in_stream
 
 
 class Blocked(Failure):

@@ -26,4 +26,5 @@ class Pace:
 
     def slow_down(self, began: float, ended: float) -> None:
         if began > self._slowed_at:  # Calls that were already under way say nothing new.
-            self._at_once, self._slowed_at = max(1.0, self._at_once / 2), ended
+            self._at_once = max(1.0, self._at_once / 2)
+            self._slowed_at = ended

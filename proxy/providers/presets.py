@@ -43,9 +43,9 @@ class Preset:
         return mended
 
     def _mend_message(self, message: dict[str, Any], reasoning: str | None) -> dict[str, Any]:
-        rejected = self.rejects_in_messages + self.rejects_from_users * (
-            message.get("role") == "user"
-        )
+        rejected = self.rejects_in_messages
+        if message.get("role") == "user":
+            rejected = rejected + self.rejects_from_users
         kept = {key: value for key, value in message.items() if key not in rejected}
         if kept.get("role") == "developer" and not self.takes_developer:
             kept["role"] = "system"

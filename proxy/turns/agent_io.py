@@ -52,7 +52,8 @@ class Stopwatch:
         self, details: TurnDetails | None = None, trace: "TurnTrace | None" = None
     ) -> None:
         """A command, which records no turn, has no `details`."""
-        self.details, self.trace = details, trace
+        self.details = details
+        self.trace = trace
         self.seconds = details.seconds if details else {}
 
     def timed(self, stage: str) -> AbstractContextManager[None]:
@@ -93,7 +94,8 @@ class AgentIO(TurnIO):
     ) -> None:
         """The Will is asked only if there is a `judge_context`."""
         super().__init__(*drafts)
-        self.agent, self._helpers = agent, helpers
+        self.agent = agent
+        self._helpers = helpers
         self.watch = watch or Stopwatch()
         self.judge_context = judge_context
         if agent.policy.privacy:

@@ -81,7 +81,8 @@ class _Enforcing(RequestIO):
     ) -> None:
         super().__init__(helpers, relay, relay.judge_context(), store)
         self._approvals = approvals
-        self._store, self.coaching = store, Coaching()
+        self._store = store
+        self.coaching = Coaching()
 
     async def draft(self, so_far: Result, objection: Objection | None) -> Draft:
         relay = self.relay
@@ -99,7 +100,8 @@ class _Enforcing(RequestIO):
         return draft
 
     async def _draft(self, so_far: Result, objection: Objection | None) -> Draft:
-        relay, request = self.relay, self.relay.request
+        relay = self.relay
+        request = self.relay.request
         if objection:
             if relay.trial:
                 relay.trial.before_redraft()
@@ -136,7 +138,9 @@ class _Enforcing(RequestIO):
 async def govern(
     store: Store, helpers: Helpers, relay: Relay, approvals: Approvals | None = None
 ) -> None:
-    agent, request, caller = relay.agent, relay.request, relay.caller
+    agent = relay.agent
+    request = relay.request
+    caller = relay.caller
     request.mend_history(agent.policy.block_messages)
     turn_io = _Enforcing(helpers, relay, store, approvals)
     with relay.watch.timed("total"):
@@ -163,10 +167,8 @@ async def govern(
     except StoreError as error:
         if not failure:
             failure = as_failure(error)
-            turn, answer = (
-                replace(turn, decision="failed", error=str(failure)),
-                relay.report(failure, result),
-            )
+            turn = replace(turn, decision="failed", error=str(failure))
+            answer = relay.report(failure, result)
     is_decided = request.is_a_turn and not failure
     if agent.policy.shadow_criteria and helpers.shadow_criteria and is_decided:
         helpers.shadow_criteria.ask_later(agent, relay.judge_context(), turn.id, result)

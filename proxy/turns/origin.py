@@ -10,8 +10,12 @@ from state.record.turn import Origin, name_digest
 
 # Ours, then Claude Code's, Codex's and those of other clients.
 CONVERSATION_HEADERS = (
-    *("x-spiritlevel-conversation", "x-claude-code-session-id", "session-id", "session_id"),
-    *("x-session-id", "conversation_id"),
+    "x-spiritlevel-conversation",
+    "x-claude-code-session-id",
+    "session-id",
+    "session_id",
+    "x-session-id",
+    "conversation_id",
 )
 MAX_NAME = 500
 MAX_METADATA = 16 << 10
@@ -23,7 +27,8 @@ def conversation_name(headers: Mapping[str, str]) -> str | None:
 
 
 def origin_of(request: Request, headers: Mapping[str, str]) -> Origin:
-    user, name = request.user, conversation_name(headers) or request.kept_conversation
+    user = request.user
+    name = conversation_name(headers) or request.kept_conversation
     traced = _TRACEPARENT.match(headers.get("traceparent", "").lower())
     metadata = request.body.get("metadata") or None
     if metadata and len(strict_json.dumps(metadata)) > MAX_METADATA:

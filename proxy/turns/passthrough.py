@@ -60,7 +60,9 @@ async def count_tokens(
     upstream: Upstream, helpers: Helpers, relay: Relay, store: Store | None = None
 ) -> None:
     """The provider sees no more of the request than it would of a turn."""
-    agent, request, caller = relay.agent, relay.request, relay.caller
+    agent = relay.agent
+    request = relay.request
+    caller = relay.caller
     request.mend_history(agent.policy.block_messages)
     if agent.spec.mode != "shadow":
         turn_io = RequestIO(helpers, relay, store=store)
@@ -102,10 +104,12 @@ async def _prepared(helpers: Helpers, agent: Agent, raw: bytes, deployment: str 
     masker = masker_for(agent.policy, turn_io) if agent.spec.mode != "shadow" else None
     if not (names or deployment or masker):
         return raw
-    body, is_changed = await turn_io.compute(lambda _: read_body(raw), len(raw)), False
+    body = await turn_io.compute(lambda _: read_body(raw), len(raw))
+    is_changed = False
     asked = deployment or body.get("model")
     if isinstance(asked, str) and (model := names.get(asked, asked)) != body.get("model"):
-        body["model"], is_changed = model, True
+        body["model"] = model
+        is_changed = True
     if masker:
         from policies.privacy.outgoing import mask_request
         from proxy.privacy.bodies import Body

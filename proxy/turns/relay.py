@@ -50,7 +50,9 @@ class Relay:
     trial: "Trial | None" = None  # if the request was drawn for the agent's candidate
 
     def __init__(self, upstream: Upstream, caller: Caller, agent: Agent, request: Request) -> None:
-        self.caller, self.agent, self.request = caller, agent, request
+        self.caller = caller
+        self.agent = agent
+        self.request = request
         self.reply: Reply | None = None  # the newest
         self.key = key_of(caller.headers)
         self.fallbacks: Sequence[Route] = ()  # that are still to be tried
@@ -127,7 +129,8 @@ class Relay:
 
     def _note_first_draft(self) -> None:
         """A redraft says nothing of how the model behaves when left to itself."""
-        reply, details = self.reply, self.details
+        reply = self.reply
+        details = self.details
         if self._has_draft or not reply:
             return
         details.served_model = reply.served_model
@@ -139,7 +142,8 @@ class Relay:
         self._has_draft = bool(reply.has_text or reply.is_complete)
 
     def _count_tokens(self) -> None:
-        reply, details = self.reply, self.details
+        reply = self.reply
+        details = self.details
         if not (reply and (reply.usage or reply.has_text)):
             return
         if not (usage := reply.usage):
@@ -159,7 +163,8 @@ class Relay:
         async def read(response: Response) -> Reply:
             if response.status >= 300:
                 raise ProviderError(response.status, await response.whole())
-            self._is_paid_for, reply = True, self.new_reply(response)
+            reply = self.new_reply(response)
+            self._is_paid_for = True
             if reply.is_stream:
                 self.caller.stream_headers = response.headers
                 early = None
@@ -224,9 +229,11 @@ class Relay:
             )
         status, headers, body = failure.answer(request.error_body(failure))
         if own is not None:
-            headers, body = self._headers, own
+            headers = self._headers
+            body = own
         elif isinstance(failure, ProviderError):
-            status, headers = status if status >= 300 else 502, [JSON, *without_type(self._headers)]
+            status = status if status >= 300 else 502
+            headers = [JSON, *without_type(self._headers)]
         if self._is_paid_for or is_final:
             headers = [*(header for header in headers if header[0] != _NO_RETRY[0]), _NO_RETRY]
         return Answer(status, headers, body)

@@ -47,20 +47,23 @@ class _Flow:
 
     def check(self) -> None:
         if self.unchecked:
-            text, self.unchecked = "".join(self.unchecked), []
+            text = "".join(self.unchecked)
+            self.unchecked = []
             self.cleared += self.gate.feed(text)
 
     def take(self, part: Part, most: int = sys.maxsize) -> str:
         end = self.gate.locate(self.ends[part]) if part in self.ends else None
         size = most if end is None else min(most, max(0, end - self.sent))
-        text, self.cleared = self.cleared[:size], self.cleared[size:]
+        text = self.cleared[:size]
+        self.cleared = self.cleared[size:]
         self.sent += len(text)
         part.sent.append(text)
         return text
 
     def locate(self, part: Part, offset: int) -> int | None:
         start = self.starts.get(part, self.read + 1)
-        first, last = self.gate.locate(start), self.gate.locate(start + offset)
+        first = self.gate.locate(start)
+        last = self.gate.locate(start + offset)
         return None if first is None or last is None else last - first
 
 
@@ -74,8 +77,11 @@ class Early:
         holds_opening: bool = False,
     ) -> None:
         """With `holds_opening`, nothing leaves before the first text, so a fallback can begin."""
-        self._reply, self._policy, self._context = reply, policy, context
-        self._restore, self._holds_opening = restore, holds_opening
+        self._reply = reply
+        self._policy = policy
+        self._context = context
+        self._restore = restore
+        self._holds_opening = holds_opening
         self._flows: dict[TextField, _Flow] = {}
         self._clean: dict[TextField, bool] = {}
         self._queue: deque[tuple[Frame, list[Arrival]]] = deque()
@@ -98,7 +104,8 @@ class Early:
             for text_field, flow in self._flows.items():
                 if flow.cleared:
                     self._send_more(text_field, flow.part, flow.take(flow.part))
-        out, self._out = self._out, []
+        out = self._out
+        self._out = []
         return b"".join(out)
 
     def _take(self, arrived: list[tuple[Frame, list[Arrival]]]) -> None:

@@ -20,7 +20,9 @@ class Frame:
 
     def __init__(self, raw: bytes, is_event: bool = True) -> None:
         self.waits = False  # for the verdict, even in an early stream
-        self._raw, self._is_event, self._is_edited = raw, is_event, False
+        self._raw = raw
+        self._is_event = is_event
+        self._is_edited = False
         self._data: Any = None
 
     @classmethod
@@ -40,7 +42,8 @@ class Frame:
             and b"\r" not in raw
         ):
             return [], raw[6:-2]
-        labels, data = [], []
+        labels = []
+        data = []
         for line in raw.removeprefix(_BOM).splitlines():  # Of bytes, so U+2028 ends no line.
             if line.startswith(b"data:"):
                 data.append(line[5:])
@@ -69,7 +72,8 @@ class Frame:
 
     def edit(self, path: Path = ()) -> Any:
         """The node at `path`, to be changed in place; None if an earlier edit removed it."""
-        node, self._is_edited = self.peek(), True
+        node = self.peek()
+        self._is_edited = True
         try:
             for step in path:
                 node = node[step]
@@ -97,7 +101,8 @@ class Frame:
             if self._is_event:
                 payload = b"\n".join([*self.split()[0], b"data: " + payload]) + b"\n\n"
             self._raw = payload
-        self._data, self._is_edited = None, False
+        self._data = None
+        self._is_edited = False
         return self._raw
 
 
@@ -108,7 +113,9 @@ class Splitter:
         self._buffer = bytearray()
 
     def feed(self, data: bytes) -> list[Frame]:
-        buffer, start, frames = self._buffer, 0, []
+        buffer = self._buffer
+        start = 0
+        frames = []
         searched = max(0, len(buffer) - 3)
         buffer += data
         if buffer.find(b"\r", searched) < 0:

@@ -83,7 +83,8 @@ class Request(ABC):
         ):
             if not isinstance(body.get(key), kind | None):
                 raise bad_request(f"`{key}` must be {wanted}")
-        self.body, self.size = body, len(raw)
+        self.body = body
+        self.size = len(raw)
         self.model: str = deployment or body.get("model") or ""
         if len(self.model) > 300 or not self.model.isprintable():  # It is recorded for good.
             raise bad_request("`model` must be a name of at most 300 characters")
@@ -295,7 +296,8 @@ class Request(ABC):
 
     def coach(self, note: str | None) -> None:
         if note:
-            self.note, self._raw = note, None
+            self.note = note
+            self._raw = None
             self._add_note(note)
 
     def replace_system(self, system: str) -> None:
@@ -331,7 +333,8 @@ class Request(ABC):
 
     def encode(self, route: Route) -> bytes:
         """The caller's own bytes, unless something had to change."""
-        preset, model = route.provider.preset, route.model_for(self.model)
+        preset = route.provider.preset
+        model = route.model_for(self.model)
         body = self.body if preset is PLAIN else self._mended(preset)
         if model != (self.body.get("model") or ""):
             body = body | {"model": model}

@@ -78,7 +78,8 @@ class TextField:
     __slots__ = ("channel", "handling", "is_listed", "parts", "roots")
 
     def __init__(self, channel: Channel, handling: Handling = "mend") -> None:
-        self.channel, self.handling = channel, handling
+        self.channel = channel
+        self.handling = handling
         self.parts: dict[tuple[int, ...], Part] = {}  # by place in the reply
         self.is_listed = False  # whether a program might read its pieces one by one
         self.roots: list[tuple[Frame, Path]] = []  # what goes if the text field is dropped
@@ -123,7 +124,8 @@ class TextField:
         landed = dict(zip(offsets, revision.locate(offsets), strict=True))
         for part, texts, start in zip(parts, old, starts, strict=False):
             pieces = [next(new) for _ in texts]
-            before, after = "".join(texts), "".join(pieces)
+            before = "".join(texts)
+            after = "".join(pieces)
             for fragment in part.wholes:
                 if fragment.text == before:
                     fragment.write(after)
@@ -134,7 +136,7 @@ class TextField:
                 sent = "".join(part.sent)
                 if not after.startswith(sent):
                     raise SentTooMuch
-                pieces = [after[len(sent) :], *[""] * len(unsent)]
+                pieces = [after[len(sent) :]] + [""] * len(unsent)
                 if not unsent and pieces[0]:
                     yield part, pieces[0]
             for fragment, text in zip(unsent, pieces, strict=False):

@@ -63,7 +63,8 @@ def shown(episode: Episode) -> AlarmRecord:
     falls: dict[str, FallRecord] = {}
     sentences: dict[str, list[str]] = {}  # Falls with one start and cause share a sentence.
     for name in episode["values"]:
-        fall, onset = episode["falls"][name], episode.get("onsets", {}).get(name) or episode
+        fall = episode["falls"][name]
+        onset = episode.get("onsets", {}).get(name) or episode
         cause = _cause(onset)
         falls[name] = {
             **fall,

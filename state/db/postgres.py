@@ -50,7 +50,8 @@ class Postgres(Database):
             raise _translated(error) from None
 
     def run(self, sql: str, *parameters: object) -> list[Row]:
-        self.waiting_since, self._is_interrupted = time.monotonic(), False
+        self.waiting_since = time.monotonic()
+        self._is_interrupted = False
         try:
             try:
                 cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None)

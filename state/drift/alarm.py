@@ -33,7 +33,8 @@ class Tuning(NamedTuple):
 
 
 # A value is watched for a large fall. The mean is less noisy, and is watched for a slow slide.
-FOR_VALUE, FOR_MEAN = Tuning(0.55, 9.0), Tuning(0.35, 11.4)
+FOR_VALUE = Tuning(0.55, 9.0)
+FOR_MEAN = Tuning(0.35, 11.4)
 
 
 class Moment(NamedTuple):

@@ -87,21 +87,27 @@ def fold_ready(db: Database, agent: str, tally: Tally, now: float) -> None:
     )
     rows = db.run(
         "SELECT seq, at, job, result FROM queue WHERE agent = ? AND seq < ? ORDER BY seq LIMIT ?",
-        *(agent, unfinished or 2**62, _FOLD_AT_ONCE),
+        agent,
+        unfinished or 2**62,
+        _FOLD_AT_ONCE,
     )
     if not rows:
         return
-    memory, jobs = load_memory(db, agent), [json.loads(row[2]) for row in rows]
+    memory = load_memory(db, agent)
+    jobs = [json.loads(row[2]) for row in rows]
     values = {version: values_of(db, version) for version in {job["policy"] for job in jobs}}
     running = read_threads(db, agent, [_effect_name(job) for job in jobs if job["arm"]])
-    finished, threads = [], {}
+    finished = []
+    threads = {}
     happened: list[tuple[float, list[Event]]] = []
     for (seq, at, _, stored), job in zip(rows, jobs, strict=True):
-        result, number = json.loads(stored), None
+        result = json.loads(stored)
+        number = None
         if result["status"] == "done":
             audit = _audit(job, result, values[job["policy"]], at)
             reading, events = memory.take(audit)
-            number, result = memory.audited, _outcome(memory, audit, reading)
+            number = memory.audited
+            result = _outcome(memory, audit, reading)
             happened.append((at, events))
             if job["arm"]:
                 name = _effect_name(job)

@@ -26,7 +26,8 @@ class Effect:
     def add(self, arm: str, so_far: list[float] | None, score: float) -> list[float]:
         """Count a turn of a conversation that has [turns, total] so far; return its new pair."""
         turns, total = so_far or (0, 0.0)
-        old, new = total / turns if turns else 0.0, (total + score) / (turns + 1)
+        old = total / turns if turns else 0.0
+        new = (total + score) / (turns + 1)
         count, first, second = self.sums[arm]
         self.sums[arm] = [count + (not turns), first + new - old, second + new * new - old * old]
         return [turns + 1, total + score]
@@ -37,7 +38,8 @@ class Effect:
         report = {"conversations": sizes, "difference": None, "interval": None}
         if min(sizes.values()) < MIN_CONVERSATIONS:
             return report | {"summary": "not enough data yet"}
-        means, errors = [], []
+        means = []
+        errors = []
         for count, first, second in (self.sums[arm] for arm in ARMS):
             means.append(first / count)
             errors.append(max(1e-12, second - first * first / count) / (count - 1) / count)
@@ -45,9 +47,13 @@ class Effect:
             error**2 / (size - 1) for error, size in zip(errors, sizes.values(), strict=True)
         )
         student = 1.96 + 2.372 / freedom + 2.823 / freedom**2  # within 0.001 from 19 degrees up
-        difference, margin = means[0] - means[1], student * math.sqrt(sum(errors))
+        difference = means[0] - means[1]
+        margin = student * math.sqrt(sum(errors))
         low, high = difference - margin, difference + margin
-        summary = (
-            "coaching helps" if low > 0 else "coaching harms" if high < 0 else "no clear effect"
-        )
+        if low > 0:
+            summary = "coaching helps"
+        elif high < 0:
+            summary = "coaching harms"
+        else:
+            summary = "no clear effect"
         return report | {"difference": difference, "interval": [low, high], "summary": summary}

@@ -31,14 +31,17 @@ def fold_in(
     if len(scores) < len(weights):  # Values that the reply did not put to the test have no say.
         total = sum(weights[score.value] for score in scores)
         weights = {score.value: weights[score.value] / total for score in scores}
-    p, mu, confident = [], [], 0.0
+    p = []
+    mu = []
+    confident = 0.0
     for name, score, confidence, _ in scores:
         m, z = averages.get(name, (0.0, 0.0))
         p.append(weights[name] * score)
         mu.append(weights[name] * m)
         confident += p[-1] * confidence
         averages[name] = beta * m + (1 - beta) * score, beta * z + (1 - beta)
-    size, dot = math.hypot(*p) * math.hypot(*mu), sum(map(mul, p, mu))
+    size = math.hypot(*p) * math.hypot(*mu)
+    dot = sum(map(mul, p, mu))
     drift = min(2.0, max(0.0, 1 - dot / size)) if size > 1e-8 else None
     coherence = round((min(1.0, max(-1.0, confident)) + 1) / 2 * 9 + 1)
     return Reading(coherence, drift, sum(p))

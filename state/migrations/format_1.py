@@ -4,7 +4,9 @@ from state.db.database import Database
 
 
 def migrate(db: Database) -> None:
-    integer, blob, keyed = db.types["int"], db.types["blob"], db.types["keyed"]
+    integer = db.types["int"]
+    blob = db.types["blob"]
+    keyed = db.types["keyed"]
     for statement in (
         f"CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) {keyed}",
         """CREATE TABLE policies (

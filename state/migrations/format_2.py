@@ -10,7 +10,8 @@ from state.record.turn import name_digest
 
 
 def migrate(db: Database) -> None:
-    integer, blob = db.types["int"], db.types["blob"]
+    integer = db.types["int"]
+    blob = db.types["blob"]
     for statement in (
         f"""CREATE TABLE texts_2 (
             seq {integer} PRIMARY KEY, user_digest TEXT, conversation_digest TEXT,
@@ -57,7 +58,8 @@ def migrate(db: Database) -> None:
         "INSERT INTO violations (rule, agent, decision, seq) "
         "SELECT 'will', agent, decision, seq FROM turns WHERE facts LIKE ? OR facts NOT LIKE ? "
         "ON CONFLICT DO NOTHING",
-        *('%,"will":"violation",%', '%,"retries":0,%'),
+        '%,"will":"violation",%',
+        '%,"retries":0,%',
     )
     set_meta(db, "placeholder_key", secrets.token_hex(32))
     if get_meta(db, "anchor"):  # Format 1 kept no proof of when the pruned turns were recorded.

@@ -66,7 +66,8 @@ def append(
     rows: Sequence[Sequence[object]],
 ) -> None:
     """Put rows in the chain. Each begins with the number of the turn that it is about."""
-    head, links = read_link(db, "head"), []
+    head = read_link(db, "head")
+    links = []
     for number, row in enumerate(rows, (db.value("SELECT max(number) FROM links") or 0) + 1):
         link = number, head.seq, kind, row[0], _digest(row)
         head = head._replace(hash=next_hash(head.hash, link))
@@ -129,7 +130,8 @@ def verify(
 
 class _Walk:
     def __init__(self, db: Database, known_head: str | None) -> None:
-        self._db, self._known_head = db, known_head
+        self._db = db
+        self._known_head = known_head
         self.anchor = self.last = read_link(db, "anchor")
         self.turns = self.erased = 0
         self._intact = {
@@ -147,7 +149,10 @@ class _Walk:
             for row in page
         )
         for _, is_link, row in heapq.merge(self._turns(), links, key=lambda item: item[:2]):
-            self._link(row) if is_link else self._turn(row)
+            if is_link:
+                self._link(row)
+            else:
+                self._turn(row)
             has_met = has_met or self.last.hash == self._known_head
         if self.last[:2] != read_link(self._db, "head")[:2]:
             raise _Broken(f"entries after number {self.last.seq} are missing")
@@ -161,10 +166,8 @@ class _Walk:
             raise _Broken("the given head is not in the chain")
 
     def _pages(self, selection: str, key: str) -> Iterator[list[Row]]:
-        query, after = (
-            f"SELECT {selection} WHERE {key} >= ? ORDER BY {key} LIMIT {_PAGE}",
-            _BEFORE_ALL,
-        )
+        query = f"SELECT {selection} WHERE {key} >= ? ORDER BY {key} LIMIT {_PAGE}"
+        after = _BEFORE_ALL
         while rows := self._db.run(query, after):
             yield rows
             after = rows[-1][0] + 1
@@ -204,7 +207,8 @@ class _Walk:
         if fault:
             raise _Broken(f"turn {turn_id} (number {seq}): {fault}")
         self.last = Link(seq, stored_hash)
-        self.turns, self.erased = self.turns + 1, self.erased + (body is None)
+        self.turns = self.turns + 1
+        self.erased = self.erased + (body is None)
 
     def _link(self, stored: Row) -> None:
         *row, stored_hash = stored
@@ -245,7 +249,8 @@ def _bytes(cell: object) -> bytes:
 def first_seq_from(db: Database, moment: float) -> int:
     """The first turn at or after `moment`. Times never fall along the chain, so bisect it."""
     head = read_link(db, "head")
-    low, high = read_link(db, "anchor").seq + 1, head.seq + 1
+    low = read_link(db, "anchor").seq + 1
+    high = head.seq + 1
     while low < high and moment <= head.at:
         middle = (low + high) // 2
         if (db.value("SELECT at FROM turns WHERE seq = ?", middle) or 0) < moment:

@@ -83,7 +83,10 @@ def find(db: Database, wanted: Filter) -> list[int]:
             for (seq,) in db.run(
                 f"{query} AND s.seq >= ? AND s.seq < ? "
                 f"ORDER BY s.seq {'' if is_forwards else 'DESC'} LIMIT ?",
-                *(*values, low, high, wanted.limit),
+                *values,
+                low,
+                high,
+                wanted.limit,
             )
         },
         reverse=not is_forwards,
@@ -118,7 +121,11 @@ def _searches(db: Database, wanted: Filter) -> Iterator[tuple[str, list[str]]]:
 def _scans(wanted: Filter, digests: dict[str, str | None]) -> Iterator[tuple[str, list[str]]]:
     """Each is one short scan of an index, from the table that narrows the search most."""
     named = {f"s.{column} = ?": digest for column, digest in digests.items() if digest}
-    start = "texts" if named else "reviews" if wanted.reviewed else None
+    start = None
+    if named:
+        start = "texts"
+    elif wanted.reviewed:
+        start = "reviews"
     t = "t" if start else "s"
     tests = named | ({f"{t}.agent = ?": wanted.agent} if wanted.agent else {})
     source = "violations s" if wanted.rule else "turns s"
@@ -127,7 +134,8 @@ def _scans(wanted: Filter, digests: dict[str, str | None]) -> Iterator[tuple[str
     if wanted.rule:
         broke = "EXISTS (SELECT 1 FROM violations v WHERE v.seq = s.seq AND v.rule = ?)"
         tests[broke if start else "s.rule = ?"] = wanted.rule
-    conditions = ["t.seq = s.seq"] * bool(start) + list(tests)
+    conditions = ["t.seq = s.seq"] if start else []
+    conditions.extend(tests)
     if wanted.reviewed is not None:
         conditions.append(IS_REVIEWED if wanted.reviewed else f"NOT {IS_REVIEWED}")
     if wanted.has_text:
@@ -142,7 +150,7 @@ def _scans(wanted: Filter, digests: dict[str, str | None]) -> Iterator[tuple[str
         )
         return
     for decision in wanted.decisions:
-        indexed = " AND s.decision <> 'allowed'" * (not wanted.agent)
+        indexed = "" if wanted.agent else " AND s.decision <> 'allowed'"
         yield f"{query} AND s.decision = ?{indexed}", [*tests.values(), decision]
 
 
@@ -179,7 +187,8 @@ def review(
     labels: Labels | None = None,
 ) -> None:
     """Earlier reviews stay."""
-    earlier, digest = db.value("SELECT count(*) FROM reviews WHERE seq = ?", seq), ""
+    earlier = db.value("SELECT count(*) FROM reviews WHERE seq = ?", seq)
+    digest = ""
     for salt, stored in db.run("SELECT salt, comment FROM texts WHERE seq = ?", seq):
         comments = (json.loads(stored or "[]") + [""] * earlier)[:earlier]
         texts.amend(db, "comment", {seq: strict_json.dumps([*comments, comment])})
@@ -197,6 +206,8 @@ def policy_texts(db: Database, seq: int) -> tuple[str, tuple[str, str] | None]:
         "SELECT policy_version FROM turns WHERE seq < ? AND agent || '' = ? "
         "AND policy_version <> ? "
         "ORDER BY seq DESC LIMIT 1",
-        *(seq, agent, version),
+        seq,
+        agent,
+        version,
     )
     return db.value(source, version), earlier and (earlier, db.value(source, earlier))

@@ -72,7 +72,8 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
     draft = first["draft"]
     delivered = draft if words.get("delivered") is None else words["delivered"]
     would_deliver = words.get("would_deliver", draft) if facts["mode"] == "shadow" else None
-    reasons, reviews = json.loads(stored_reasons or "{}"), _reviews(review_rows, comments)
+    reasons = json.loads(stored_reasons or "{}")
+    reviews = _reviews(review_rows, comments)
     audit_error = reasons.pop(EXPLANATION, None)
     unscored = dict.fromkeys(["scores", "coherence", "drift", "mu"])
     is_compared = with_diff and decision != "failed" and draft is not None
@@ -142,7 +143,9 @@ def _turn(row: Row, review_rows: list[Row], with_diff: bool) -> tuple[TurnRecord
 
 
 def draft_record(draft: Draft | None) -> DraftRecord:
-    text = None if draft is None else draft[0].text if draft else ""
+    text = None
+    if draft is not None:
+        text = draft[0].text if draft else ""
     record: DraftRecord = {
         "draft": text,
         "tool_calls": [

@@ -31,7 +31,9 @@ class Sealed:
 
     @classmethod
     def of(cls, turn: Turn, from_inbox: bool = False) -> "Sealed":
-        salt, words, facts = os.urandom(16), turn.words(), turn.lasting()
+        salt = os.urandom(16)
+        words = turn.words()
+        facts = turn.lasting()
         counts = turn_counts(turn.decision, facts) | ({"audits:queued": 1} if turn.audit else {})
         digest = chain.text_digest(salt, words)
         return cls(turn, encode_facts(facts), salt, words, digest, counts, from_inbox)
@@ -45,7 +47,12 @@ def record(
         return
     link = chain.read_link(db, "head")
     at = max(round(now, 3), link.at)  # Clocks step back, and replicas disagree.
-    turns, words, violations, queued, threads, tally = [], [], [], [], {}, Tally()
+    turns = []
+    words = []
+    violations = []
+    queued = []
+    threads = {}
+    tally = Tally()
     for seq, sealed in enumerate(batch, link.seq + 1):
         turn = sealed.turn
         row = (

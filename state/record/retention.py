@@ -28,13 +28,15 @@ def expire(db: Database, text_seconds: float, turn_seconds: float, now: float) -
     gone = db.run(
         "DELETE FROM texts WHERE seq IN (SELECT seq FROM texts WHERE seq < ? AND NOT EXISTS "
         "(SELECT 1 FROM queue WHERE queue.seq = texts.seq) ORDER BY seq LIMIT ?) RETURNING seq",
-        *(chain.first_seq_from(db, now - text_seconds), BATCH),
+        chain.first_seq_from(db, now - text_seconds),
+        BATCH,
     )
     forget(db, [seq for (seq,) in gone])
     gone += db.run(
         "DELETE FROM threads WHERE seq IN "
         "(SELECT seq FROM threads WHERE seq < ? ORDER BY seq LIMIT ?) RETURNING seq",
-        *(chain.first_seq_from(db, now - THREAD_SECONDS), BATCH),
+        chain.first_seq_from(db, now - THREAD_SECONDS),
+        BATCH,
     )
     # Where no text is kept, a candidate's draft is there only until it is scored. One whose
     # candidate has left the config never will be.
@@ -81,7 +83,8 @@ def turns_that_resent(db: Database, seq: int) -> list[int]:
     )
     if not rows:
         return []
-    words, agent = json.loads(rows[0][0]), rows[0][1]
+    words = json.loads(rows[0][0])
+    agent = rows[0][1]
     prompt = next((text for role, text in reversed(words["conversation"]) if role == "user"), "")
     answers = [words["delivered"], *(choice["passages"][0][1] for choice in words["choices"])]
     needles = [strict_json.dumps(text)[1:-1] for text in (prompt, *answers) if text]

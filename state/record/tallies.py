@@ -69,7 +69,8 @@ class Tally:
     def save(self, db: Database, moment: float) -> None:
         if not self._agents:
             return
-        names, hours = list(self._agents), (ALL_TIME, hour_of(moment))
+        names = list(self._agents)
+        hours = (ALL_TIME, hour_of(moment))
         query = (
             "SELECT agent, hour, counts FROM tallies "
             f"WHERE agent IN ({marks(names)}) AND hour IN (?, ?)"

@@ -32,7 +32,8 @@ def amend(db: Database, column: Literal["reasons", "comment"], cells: Mapping[in
     """Add to turns whose text is still kept. The padding changes in the same statement."""
     if not cells:
         return
-    other, seqs = "comment" if column == "reasons" else "reasons", list(cells)
+    other = "comment" if column == "reasons" else "reasons"
+    seqs = list(cells)
     sizes = db.run(
         f"SELECT seq, length(body) + coalesce(length({other}), 0) FROM texts "
         f"WHERE seq IN ({marks(seqs)})",

@@ -30,7 +30,9 @@ _TABLES: dict[str, dict[str, Any]] = {
 def write_tables(path: Path, turns: Iterable[TurnRecord]) -> int:
     """Into a new file. Returns how many turns it holds."""
     path.touch(0o600, exist_ok=False)
-    db, count, left = Database(path), 0, iter(turns)
+    db = Database(path)
+    count = 0
+    left = iter(turns)
     for name, columns in _TABLES.items():
         if name == "turns":
             db.create_table(name, columns, pk="id")
@@ -55,7 +57,10 @@ def _cell(value: Any) -> Any:
 
 
 def _rows(turn: TurnRecord) -> dict[str, list[dict[str, Any]]]:
-    will, usage, audit, own = turn["will"], turn["usage"], turn["audit"], {"turn": turn["id"]}
+    will = turn["will"]
+    usage = turn["usage"]
+    audit = turn["audit"]
+    own = {"turn": turn["id"]}
     flat = {
         **turn,
         "will": will and will["decision"],

@@ -220,11 +220,9 @@ class ChatReply(Reply):
         if not isinstance(body, dict) or (kind == "custom" and not is_blank(entry.get("function"))):
             raise unreadable("a tool call is not one function or one custom tool")
         carrier = "input" if kind == "custom" else "arguments"
-        name, call_id, index = (
-            text_in(body, "name"),
-            str(entry.get("id") or ""),
-            str(entry.get("index")),
-        )
+        name = text_in(body, "name")
+        call_id = str(entry.get("id") or "")
+        index = str(entry.get("index"))
         place = (*path[:-2], "function_call") if path[-1] == -1 else (*path, kind)
         arguments = fragment_of(
             frame, (*place, carrier), "" if body.get(carrier) is None else body[carrier]

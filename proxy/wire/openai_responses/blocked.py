@@ -65,9 +65,11 @@ def events(sent: Sequence[Json], response: Json, part: Json, has_opened: bool) -
         yield {"type": "response.created", "response": opening | {"status": "in_progress"}}
     shown: list[Json] = []
     yield from _closing(sent, shown)
-    item, place = _message(response, "in_progress"), {"output_index": len(shown)}
+    item = _message(response, "in_progress")
+    place = {"output_index": len(shown)}
     at = place | {"item_id": item["id"], "content_index": 0}
-    final, (name, key) = refused(response, part, shown), _PARTS[part["type"]]
+    final = refused(response, part, shown)
+    (name, key) = _PARTS[part["type"]]
     more = {"logprobs": part["logprobs"]} if "logprobs" in part else {}
     yield {"type": "response.output_item.added", **place, "item": item}
     yield {"type": "response.content_part.added", **at, "part": part | {key: ""}}
@@ -90,10 +92,8 @@ def _closing(sent: Sequence[Json], shown: list[Json]) -> Iterator[Json]:
         if done := [e["item"] for e in own if e.get("type") == "response.output_item.done"]:
             shown.append(done[0])
             continue
-        item, place = (
-            dict(added["item"], status="incomplete"),
-            {"output_index": added.get("output_index", len(shown))},
-        )
+        item = dict(added["item"], status="incomplete")
+        place = {"output_index": added.get("output_index", len(shown))}
         for family, key, number in (
             ("content", "content", "content_index"),
             ("reasoning_summary", "summary", "summary_index"),

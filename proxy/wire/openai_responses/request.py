@@ -14,7 +14,8 @@ from proxy.wire.request import Request, hosted_among, with_text
 
 
 def _call_in(item: dict[str, Any], item_type: str) -> ToolCall:
-    name, call_id = str(item.get("name", item_type)), str(item.get("call_id") or "")
+    name = str(item.get("name", item_type))
+    call_id = str(item.get("call_id") or "")
     if item.get("namespace") not in (None, "", "functions"):  # as a reply's calls are named
         name = f"{item['namespace']}.{name}"
     arguments = strict_json.as_text(item.get("arguments", item.get("input", item.get("action"))))
@@ -34,10 +35,12 @@ def _stands_for_history(item: dict[str, Any]) -> bool:
 
 
 class ResponsesRequest(Request):
-    name, path = "responses", "/responses"
+    name = "responses"
+    path = "/responses"
 
     def _read(self) -> None:
-        body, self._sent = self.body, Sent()
+        body = self.body
+        self._sent = Sent()
         if body.get("background"):
             why = "`background` is not supported: its output is fetched later, and so unchecked."
             raise Failure(400, "background_not_supported", why)
@@ -92,7 +95,8 @@ class ResponsesRequest(Request):
         return "x-stainless-lang" in headers
 
     def mend_history(self, block_messages: Collection[str]) -> None:
-        previous, items = str(self.body.get("previous_response_id")), self._items
+        previous = str(self.body.get("previous_response_id"))
+        items = self._items
         is_ours = [str(item.get("id")).startswith(ids.OWN_MESSAGE) for item in items]
         if not (previous.startswith(ids.OWN_RESPONSE) or any(is_ours)):
             return
@@ -112,7 +116,8 @@ class ResponsesRequest(Request):
                 for kind, call in owed
                 if (kind, call) not in given
             ]
-        self.body["input"], self._raw = items, None
+        self.body["input"] = items
+        self._raw = None
         self._read_messages()
 
     @property
