@@ -94,7 +94,8 @@ def places_by_step(body: dict[str, Any]) -> list[list[Slot]]:
         if key not in _HISTORIES or not isinstance(value, list):
             steps[0] += _places_at(body, key, value, key)
             continue
-        step, was_reply = steps[0], False
+        step = steps[0]
+        was_reply = False
         for index, item in enumerate(value):
             is_reply = _is_from_the_model(item)
             if is_reply and not was_reply:
