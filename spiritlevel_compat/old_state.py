@@ -1,16 +1,19 @@
-"""Functions of `state` that 0.1 had, on today's tables."""
+"""Functions of `state` that 0.1 or 0.2 had, on today's tables."""
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from state.alerting import alerts, incidents
 from state.db.database import Database, Row
+from state.drift.shapes import Episode
 from state.jobs import inbox, queue
-from state.record.records import Episode
-from state.record.turn import Exchange, Origin, Turn, TurnDetails, name_digest
+from state.record.details import Origin, TurnDetails, name_digest
+from state.record.turn import Turn, encode_facts
+from state.record.words import Exchange
 from state.reports import trends
 
+Name = Literal["user", "conversation", "trace"]
 _PAGE = 200
 
 
@@ -24,6 +27,25 @@ def failing_judges(db: Database, agent: str) -> list[str]:
 
 def user_digest(user: str) -> str:
     return name_digest(user) or ""
+
+
+def named(db: Database, kind: Name, name: str) -> list[int]:
+    query = f"SELECT seq FROM texts WHERE {kind}_digest = ? ORDER BY seq"
+    return [seq for (seq,) in db.run(query, name_digest(name))]
+
+
+def facts_of(self: Turn) -> str:
+    return encode_facts(self.lasting())
+
+
+def turns_of_user(db: Database, user: str) -> list[int]:
+    return named(db, "user", user)
+
+
+def ids_of(
+    db: Database, user: str | None, conversation: str | None, ids: Sequence[str]
+) -> list[str]:
+    return inbox.ids_among(db, [name_digest(user) or ""], [name_digest(conversation) or ""], ids)
 
 
 def page_after(
@@ -55,7 +77,7 @@ def pack(waiting: inbox.Waiting | Turn | None = None, turn: Turn | None = None) 
     if own is None:
         raise TypeError("pack() needs a turn")
     more = json.dumps([own.user, own.asked_model]).encode()
-    return b'{"more":%s,"facts":%s,"words":%s}' % (more, own.facts().encode(), own.words())
+    return b'{"more":%s,"facts":%s,"words":%s}' % (more, facts_of(own).encode(), own.words())
 
 
 def unpack(turn: Turn, packed: dict[str, Any]) -> Turn:
@@ -135,7 +157,8 @@ def weakest_turns(
         names = alarm
         alarm = None
     if names is None:
-        return trends.weakest_turns(db, agent, alarm)[:count]
+        by_value = trends.weakest_by_value(db, agent, alarm)
+        return [seq for own in by_value.values() for seq in own][:count]
     ranked = []
     for seq, stored in db.run(
         "SELECT seq, result FROM audits WHERE agent = ? AND number > 0 "

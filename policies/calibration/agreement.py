@@ -72,12 +72,11 @@ def agreement(
     low, high = np.percentile(samples, [2.5, 97.5], axis=0)
     # With no mistake in the sample, resampling finds no doubt. The rule of three does.
     low = np.minimum(low, 1 - 3 / (good + bad))
+    lowest = low[0] if kind == "criterion" else low[1]
     return Agreement(
         good=good,
         bad=bad,
-        verdict="measured"
-        if low[0 if kind == "criterion" else 1] > 0.5
-        else "no better than chance",
+        verdict="measured" if lowest > 0.5 else "no better than chance",
         right=_right(said_yes, is_yes),
         right_interval=(low[0], high[0]),
         good_blocked=good_blocked,

@@ -70,10 +70,6 @@ def try_case(policy: Policy, case: Case, turn_io: TurnIO | None = None) -> Trial
     return Trial(case, result)
 
 
-def delivered_text(policy: Policy, trial: Trial) -> str:
-    return trial.result.text
-
-
 def rule_rates(counts: dict[str, int]) -> dict[str, Any]:
     """A rule's three counts, with its violations as a share of all replies."""
     total = sum(counts.get(status, 0) for status in STATUSES)

@@ -1,1 +1,4 @@
-"""/admin and /metrics. `desk` holds what can be asked and done; `api` and `pages` present it."""
+"""/admin and /metrics.
+
+`operations` and `topics/` hold what can be asked and done; `api` and `pages` present it.
+"""

@@ -19,8 +19,9 @@ from state.candidate.report import Report, comparison_report
 from state.db.database import Database
 from state.drift import audits
 from state.record import actions, chain, history
-from state.record.records import Action, Activity, EventRecord, Point, Standing, TurnRecord
+from state.record.records import Action, TurnRecord
 from state.reports import trends
+from state.reports.shapes import Activity, EventRecord, Point, Standing
 
 IDLE_SECONDS = 86400
 

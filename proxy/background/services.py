@@ -66,23 +66,25 @@ class Services:
             _repeat(watching.PAUSE_SECONDS, lambda: watching.catch_up(store, live.current)),
             _repeat(1, self._expire),
             _repeat(1, self._scrub),
-            _repeat(0.01, self._tend_trials),
+            _repeat(1, self._watch_for_candidates),
         ]
 
     @property
     def trials(self) -> "Trials":
-        if not self._trials:
-            from proxy.candidate.trials import Trials
+        return self._trials or self._start_trials()
 
-            self._trials = Trials(self.store, self.upstream, self.helpers, self.quotas)
-        return self._trials
+    def _start_trials(self) -> "Trials":
+        from proxy.candidate.trials import Trials
 
-    async def _tend_trials(self) -> None:
-        settings = self.live.current
-        if self._trials or any(agent.candidate for agent in settings.agents.values()):
-            await self.trials.work(settings)
-        else:
-            await asyncio.sleep(1)
+        trials = Trials(self.store, self.upstream, self.helpers, self.quotas)
+        self._trials = trials
+        self._chores.append(_repeat(0.01, lambda: trials.work(self.live.current)))
+        return trials
+
+    async def _watch_for_candidates(self) -> None:
+        """Stored pairs may await their scores before any request has started the trials."""
+        if not self._trials and any(agent.candidate for agent in self.live.current.agents.values()):
+            self._start_trials()
 
     async def close(self) -> None:
         for chore in self._chores:

@@ -16,7 +16,7 @@ from state.candidate import pairs
 from state.db.database import StoreError
 from state.jobs.queue import LEASE_SECONDS
 from state.record.tallies import token_counts
-from state.record.turn import Exchange
+from state.record.words import Exchange
 from state.store import Store
 
 _AT_ONCE = 8

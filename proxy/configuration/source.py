@@ -9,7 +9,8 @@ from pathlib import Path
 
 from policies.loading.documents import Document, FileFault, read_text
 from policies.loading.traps import cautions, traps
-from proxy.configuration.settings import Resolver, Settings
+from proxy.configuration.resolver import Resolver
+from proxy.configuration.settings import Settings
 from proxy.http.access import exposure_faults
 from proxy.judge_client.measured import calibration_warnings
 from proxy.providers.presets import PRESETS

@@ -34,7 +34,8 @@ class Failure(Exception):
 
 
 def bad_request(why: str) -> Failure:
-    return Failure(400, "invalid_request", f"The request is malformed: {why}.")
+    sentence = why if why.endswith("?") else f"{why}."
+    return Failure(400, "invalid_request", f"The request is malformed: {sentence}")
 
 
 def unreadable(why: str) -> Failure:

@@ -13,8 +13,8 @@ from proxy.configuration.source import LiveSettings
 from state.db.database import StoreError
 from state.jobs import approvals
 from state.jobs.approvals import BrokenRule, Ending, Question
+from state.record.details import TurnDetails
 from state.record.reading import draft_record
-from state.record.turn import TurnDetails
 from state.store import Store
 
 ERASED = "Its text was erased while it waited."

@@ -12,7 +12,7 @@ from proxy.wire.request import Request
 from state.drift import audits
 from state.drift.effect import is_held_out
 from state.drift.note import reminder_of
-from state.record.turn import Coaching
+from state.record.details import Coaching
 from state.store import Store
 
 _UNIQUE_ID_CHARS = 16

@@ -23,7 +23,7 @@ from proxy.turns.outcome import as_failure, failure_of, turn_for_record
 from proxy.turns.relay import Relay
 from state.db.database import StoreError
 from state.drift.audits import read_threads
-from state.record.turn import Coaching
+from state.record.details import Coaching
 from state.store import Store
 
 if TYPE_CHECKING:

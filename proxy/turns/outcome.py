@@ -18,7 +18,8 @@ from proxy.http.errors import Failure
 from proxy.turns.approvals import ERASED
 from proxy.turns.traits import traits_of
 from state.db.database import StoreError
-from state.record.turn import Turn, TurnDetails
+from state.record.details import TurnDetails
+from state.record.turn import Turn
 
 log = logging.getLogger(__name__)
 

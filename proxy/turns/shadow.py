@@ -28,7 +28,8 @@ from state.db.database import Database, StoreError
 from state.jobs import inbox, unrecorded
 from state.jobs.inbox import Waiting
 from state.record import history
-from state.record.turn import Turn, time_of
+from state.record.details import time_of
+from state.record.turn import Turn
 from state.store import Store
 
 if TYPE_CHECKING:

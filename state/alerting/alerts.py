@@ -9,9 +9,9 @@ from typing import Any, cast
 from policies.causes import wording
 from state.db.database import Database
 from state.drift.alarm import id_of
+from state.drift.shapes import AlarmRecord, Episode, FallRecord, Onset
 from state.jobs.lease import Lease
-from state.record.records import AlarmRecord, Episode, FallRecord, Onset
-from state.record.turn import new_id
+from state.record.details import new_id
 
 SENDING_SECONDS = 15.0
 GIVE_UP_SECONDS = 24 * 3600

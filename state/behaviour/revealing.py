@@ -10,8 +10,9 @@ from policies.causes.wording import METADATA, Cause, Explanation, changed, lies_
 from state.behaviour.explaining import said_by, words_of
 from state.behaviour.shapes import ChangeRecord
 from state.db.database import Database
+from state.drift.shapes import AlarmRecord
 from state.record import history
-from state.record.records import AlarmRecord, TurnRecord
+from state.record.records import TurnRecord
 
 _MAX_TOOLS = 50
 _PAIRS = 3

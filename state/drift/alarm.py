@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from state.drift.falls import end_of_fall
-from state.record.records import Episode, Fall
+from state.drift.shapes import Episode, Fall
 
 MEAN = ""  # The weighted mean's name among the values, which no value can have.
 ARMED_AFTER = 50

@@ -13,8 +13,8 @@ from state.db.database import Database, marks
 from state.drift import spirit
 from state.drift.alarm import Alarm, id_of
 from state.drift.memory import Audit, Event, Memory
+from state.drift.shapes import Episode
 from state.record import actions, chain
-from state.record.records import Episode
 from state.record.tallies import Tally
 from state.record.turn import Turn
 

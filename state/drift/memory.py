@@ -11,7 +11,7 @@ from state.drift import spirit
 from state.drift.alarm import Alarm, Moment, Watch
 from state.drift.effect import Effect
 from state.drift.note import Note
-from state.record.records import Change, Episode
+from state.drift.shapes import Change, Episode
 
 # A model or policy is new if no audit this recent had it. Agents that mix models change none.
 _FAMILIAR_FOR = 50

@@ -13,7 +13,7 @@ from state.jobs import stored_turn
 from state.jobs.lease import Lease
 from state.jobs.queue import LEASE_SECONDS
 from state.record import upgrade
-from state.record.turn import Origin, TurnDetails, name_digest
+from state.record.details import Origin, TurnDetails
 
 _LEASE = Lease("inbox", "id", LEASE_SECONDS)
 
@@ -76,12 +76,6 @@ def adopt(db: Database, count: int, now: float) -> list[Waiting]:
     """Lease turns whose worker has gone."""
     rows = _LEASE.take(db, now, count, "id, agent, body, erased", "due <= ? ORDER BY id", now)
     return [_unpack(*row) for row in sorted(rows)]
-
-
-def ids_of(
-    db: Database, user: str | None, conversation: str | None, ids: Sequence[str]
-) -> list[str]:
-    return ids_among(db, [name_digest(user) or ""], [name_digest(conversation) or ""], ids)
 
 
 def ids_among(

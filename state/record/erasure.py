@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from state.db.database import Database, marks
 from state.jobs import approvals, inbox
-from state.record import actions, history, names, retention, texts
+from state.record import actions, history, names, retention, texts, upgrade
 
 T = TypeVar("T")
 _SCRUB_TRIES = 50
@@ -57,7 +57,7 @@ def erase(db: Database, wanted: Wanted, by: str, now: float) -> Erased:
     if wanted.whole_conversation:
         seqs |= resent
         seqs |= {other for seq in named for other in texts.of_same_name(db, seq)}
-    if (wanted.conversation or wanted.whole_conversation) and texts.has_any_of_format_1(db):
+    if (wanted.conversation or wanted.whole_conversation) and upgrade.has_text_of_format_1(db):
         erased.notes.append(
             "Turns that version 0.1 recorded have no conversation name, so no name finds them. "
             "Erase those by their user, or by their IDs."

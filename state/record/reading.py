@@ -26,7 +26,7 @@ from state.record.records import (
     TurnRecord,
     WillRecord,
 )
-from state.record.turn import Exchange
+from state.record.words import Exchange
 
 _SELECT = """
 SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash, p.outline,

@@ -1,10 +1,9 @@
-"""The shapes of what is stored as JSON, and of what the API, the pages and `export` are given."""
+"""The shapes of a turn: as it is stored, and as the API, the pages and `export` are given it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from policies.behaviour.traits import Traits
-from policies.causes.wording import Explanation
 from policies.loading.language import Decision
 
 WILL_RULE = "will"  # The `rule` filter finds vetoes under this name.
@@ -225,118 +224,6 @@ class TurnRecord(DraftRecord):
     review: ReviewRecord | None
     reviews: list[ReviewRecord]
     candidate: CandidateRecord | None
-
-
-Change = TypedDict("Change", {"kind": str, "from": str | None, "to": str, "audit": int})
-
-
-class Fall(TypedDict):
-    baseline: float
-    now: float  # the mean since it began to fall
-
-
-class Onset(TypedDict):
-    since: float
-    since_audit: int
-    changes: list[Change]
-    explanation: NotRequired[Explanation]
-    explained: NotRequired[int]  # how many audits since the onset that rests on
-
-
-class Episode(Onset):
-    first_turn: str
-    raised: float
-    turn: str
-    values: list[str]
-    falls: dict[str, Fall]
-    overall: bool
-    onsets: NotRequired[dict[str, Onset]]
-
-
-class FallRecord(Fall, Explanation):
-    since: str
-    changes: list[Change]
-    cause: str
-
-
-class AlarmRecord(Explanation):
-    id: str
-    summary: str
-    values: list[str]
-    falls: dict[str, FallRecord]
-    overall: bool
-    since: str
-    since_audit: int
-    raised: str
-    first_turn: str
-    turn: str
-    changes: list[Change]
-
-
-class Latency(TypedDict):
-    count: int
-    seconds: float
-    p95_at_most: float | None
-    buckets: list[tuple[float, int]]
-
-
-class Activity(TypedDict):
-    since: str | None
-    turns: int
-    decisions: dict[str, int]
-    tokens: Usage
-    judge_tokens: dict[str, Usage]
-    judge_failures: dict[str, int]
-    latency: dict[str, Latency]
-    rules: dict[str, dict[str, Any]]
-    request_rules: dict[str, dict[str, Any]]
-    fixes: dict[str, int]
-    vetoes: int
-
-
-class Standing(TypedDict):
-    name: str
-    turns: int
-    last_turn: str | None
-    failed_in_a_row: int
-    audited: int
-    pending: int
-    pending_seconds: float
-    audits_failed: int
-    audits_skipped: int
-    coherence: int | None
-    drift: float | None
-    mu: dict[str, float]
-    levels: dict[str, float]
-    level: float | None
-    baseline: float | None
-    baselines: dict[str, float]
-    note: str | None
-    alarm: AlarmRecord | None
-    effect: dict[str, Any]
-    failing_judges: list[str]
-    high_shares: list[str]
-    decisions: dict[str, int]
-    tokens: Usage
-    judge_tokens: dict[str, Usage]
-
-
-class Point(TypedDict):
-    audit: int
-    at: str
-    turn: str
-    coherence: int
-    drift: float | None
-    mean: float
-    levels: dict[str, float]
-    level: float | None
-    baselines: dict[str, float]
-
-
-class EventRecord(TypedDict):
-    at: str
-    kind: str
-    detail: Mapping[str, Any]
 
 
 class Action(TypedDict):

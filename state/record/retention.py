@@ -8,9 +8,9 @@ from typing import Any
 from policies.text import strict_json
 from state.db.database import Database, marks
 from state.jobs import approvals
-from state.record import chain, texts
+from state.record import chain
 from state.record.tallies import hour_of
-from state.record.turn import Exchange
+from state.record.words import Exchange
 
 BATCH = 1000
 _UNSCORED_SECONDS = 3600
@@ -70,10 +70,6 @@ def _prune_turns(db: Database, before: float) -> int:
     db.run("DELETE FROM actions WHERE at < ?", before)
     db.run("DELETE FROM tallies WHERE hour > 0 AND hour < ?", hour_of(before))
     return last - anchor.seq
-
-
-def turns_of_user(db: Database, user: str) -> list[int]:
-    return texts.named(db, "user", user)
 
 
 def turns_that_resent(db: Database, seq: int) -> list[int]:

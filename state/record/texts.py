@@ -6,9 +6,8 @@ from typing import Literal
 
 from state.db.database import Database, marks
 from state.record import names
-from state.record.turn import Turn, name_digest
+from state.record.turn import Turn
 
-Name = Literal["user", "conversation", "trace"]
 _COLUMNS = "seq, user_digest, conversation_digest, trace_digest, salt, padding, body"
 
 
@@ -49,11 +48,6 @@ def amend(db: Database, column: Literal["reasons", "comment"], cells: Mapping[in
         )
 
 
-def named(db: Database, kind: Name, name: str) -> list[int]:
-    query = f"SELECT seq FROM texts WHERE {kind}_digest = ? ORDER BY seq"
-    return [seq for (seq,) in db.run(query, name_digest(name))]
-
-
 def of_same_name(db: Database, seq: int) -> list[int]:
     """The turns of its conversation, if that has a name. Unnamed ones can open alike by chance."""
     rows = db.run("SELECT conversation_digest, body FROM texts WHERE seq = ?", seq)
@@ -62,9 +56,3 @@ def of_same_name(db: Database, seq: int) -> list[int]:
     return [
         own for (own,) in db.run("SELECT seq FROM texts WHERE conversation_digest = ?", rows[0][0])
     ]
-
-
-def has_any_of_format_1(db: Database) -> bool:
-    """Only those have no conversation, and they are the oldest."""
-    rows = db.run("SELECT conversation_digest FROM texts ORDER BY seq LIMIT 1")
-    return bool(rows) and rows[0][0] is None

@@ -1,13 +1,10 @@
 """One turn as it is recorded: facts that last, and words that can be erased."""
 
-import hashlib
 import json
-import random
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from policies.behaviour.traits import Traits
 from policies.checks.enforcement import Finding
@@ -17,94 +14,15 @@ from policies.judging.channels import values_to_judge
 from policies.loading.language import Decision
 from policies.policy import Policy
 from policies.text import strict_json
-from policies.turn.draft import Choice, Draft, Message
+from policies.turn.draft import Draft, Message
 from policies.turn.result import Approval, Attempt, Result
 from state.record import criteria, rewrites, transcript
+from state.record.details import Coaching, Origin, TurnDetails, name_digest, new_id
 from state.record.records import AttemptFacts, Facts, StoredVerdict
+from state.record.words import violations_in
 
-MAX_SPAN = 500
-MAX_REASON = 2000
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-
-
-def new_id() -> str:
-    """Unique, and in order of time, so that its index grows at one end."""
-    return f"{time.time_ns() // 1_000_000:012x}{random.getrandbits(64):016x}"
-
-
-def time_of(turn_id: str) -> float:
-    """When the turn began."""
-    return int(turn_id[:12], 16) / 1000
-
-
-def name_digest(name: str | None) -> str | None:
-    """Indexes hold this in place of a user's or a conversation's name."""
-    return hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:32] if name else None
-
-
-@dataclass(frozen=True, slots=True)
-class Coaching:
-    """The note that a turn carried, and its place in the coaching experiment."""
-
-    note: str | None = None
-    conversation: str = ""
-    advising: bool = False
-    arm: str | None = None
-    reminder: str | None = None
-    reminded_at: int | None = None  # the place of the message that carried it
-    length: int = 0  # of the conversation, in messages; counted only for `remind_after`
-
-    def to_thread(self) -> list[Any]:
-        """What a later request of the same conversation needs of it."""
-        return [self.note, self.conversation, self.advising, self.reminded_at, self.length]
-
-    @classmethod
-    def from_thread(cls, row: list[Any]) -> Self:
-        note, conversation, advising, *later = row  # Formats 1 and 2 kept only these three.
-        reminded_at, length = later or (None, 0)
-        return cls(note, conversation, advising, reminded_at=reminded_at, length=length)
-
-
-class Origin(NamedTuple):
-    """Whose turn it is. The names are masked like any text; the digests are of the real ones."""
-
-    user: str | None = None
-    conversation: str | None = None
-    metadata: Any = None
-    trace: str | None = None
-    user_digest: str | None = None
-    conversation_digest: str | None = None
-
-
-@dataclass(slots=True)
-class TurnDetails:
-    """All of a turn that is no part of its decision. Whoever serves the turn notes it here."""
-
-    agent: str
-    route: str
-    mode: str
-    asked_model: str
-    json_mode: bool
-    hosted_tools: Sequence[str] = ()
-    origin: Origin = field(default_factory=Origin)
-    id: str = field(default_factory=new_id)
-    provider: str = ""
-    model: str = ""
-    seconds: dict[str, float] = field(default_factory=dict)
-    usage: Sequence[int] = (0, 0)
-    usage_estimated: bool = False
-    will_tokens: Sequence[int] = (0, 0)
-    span: str | None = None  # of the turn's trace, to which its audit links
-    served_model: str = ""  # as the provider names it. These four are of the first draft.
-    response_id: str = ""
-    is_cut_off: bool = False
-    is_refusal: bool = False  # the provider's own
-    provider_keeps_history: bool = False
-    tool_names: Sequence[str] = ()  # that the request offered. These three are for the watcher.
-    tools_checksum: int = 0
-    follows: str | None = None  # the reply that stands in for the request's history
-
-
+_NO_COACHING = Coaching()
 _ALL_DETAILS = attrgetter(*TurnDetails.__slots__)
 
 
@@ -123,7 +41,7 @@ class Turn:
     user: str | None = None
     json_mode: bool = False
     excerpt: Sequence[Message] = ()
-    coaching: Coaching = Coaching()
+    coaching: Coaching = _NO_COACHING
     draft: Draft = ()  # the model's own first, as are `findings`
     delivered: str = ""
     findings: Sequence[Finding] = ()
@@ -277,14 +195,14 @@ class Turn:
         )
         return may_be_labelled or not read.isdisjoint(transcript.VARIABLES)
 
-    def facts(self) -> str:
-        return encode_facts(self.lasting())
-
     def words(self) -> bytes:
         draft = self.draft[0].text if self.draft else ""
         optional = {
             "redrafts": [
-                {"choices": [c.to_json() for c in attempt.draft], "rules": _spans(attempt.findings)}
+                {
+                    "choices": [c.to_json() for c in attempt.draft],
+                    "rules": violations_in(attempt.findings),
+                }
                 for attempt in self.attempts[1:]
             ],
             "rulings": (self.retries or self.screening.ruling)
@@ -307,8 +225,8 @@ class Turn:
                 "conversation": [message[:2] for message in self.excerpt],
                 "choices": [choice.to_json() for choice in self.draft],
                 "delivered": None if self.delivered == draft else self.delivered,
-                "rules": _spans(self.findings),
-                "request_rules": _spans(self.request_findings),
+                "rules": violations_in(self.findings),
+                "request_rules": violations_in(self.request_findings),
                 "will": self.ruling and self.ruling.reason,
                 "note": self.coaching.note,
             }
@@ -319,55 +237,3 @@ class Turn:
 
 def encode_facts(facts: Facts) -> str:
     return _COMPACT.encode(facts)
-
-
-def _spans(findings: Sequence[Finding]) -> dict[str, Any]:
-    return {
-        finding.rule: violation_of(finding) for finding in findings if finding.status == "violation"
-    }
-
-
-def violation_of(finding: Finding) -> dict[str, Any]:
-    optional = {
-        "place": finding.place,
-        "would": finding.would,
-        "reason": finding.full_reason[:MAX_REASON],
-        "calls": finding.calls,
-    }
-    return {
-        "span": finding.span and finding.span.text[:MAX_SPAN],
-        "start": finding.span and finding.span.start,
-        "end": finding.span and finding.span.end,
-        "channel": finding.channel,
-        "explanation": finding.explanation,
-    } | {key: value for key, value in optional.items() if value}
-
-
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    """The stored words of a turn, as rules and judges take them."""
-
-    conversation: list[Message]
-    draft: Draft
-    redrafts: Sequence[Draft] = ()
-    hosted_tools: Sequence[str] = ()
-    transcript: list[Message] | None = None  # the whole conversation, where it was kept
-    provider_keeps_history: bool = False
-
-    @classmethod
-    def from_words(cls, words: dict[str, Any]) -> "Exchange":
-        drafts = [
-            tuple(map(Choice.from_json, own["choices"]))
-            for own in (words, *words.get("redrafts", ()))
-        ]
-        hosted = words.get("hosted_tools", [])
-        conversation = [Message(role, text) for role, text in words["conversation"]]
-        rows = words.get("transcript")
-        return cls(
-            conversation,
-            drafts[0],
-            drafts[1:],
-            hosted,
-            transcript=transcript.unpack(rows, conversation) if rows else None,
-            provider_keeps_history=words.get("provider_keeps_history", False),
-        )

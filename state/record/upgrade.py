@@ -9,6 +9,7 @@ from typing import Any
 
 from policies.loading.language import Decision
 from policies.turn.draft import Choice, Draft
+from state.db.database import Database
 from state.record.records import AttemptFacts, Facts, TurnRecord
 
 Json = dict[str, Any]
@@ -31,6 +32,12 @@ _FINDING_KEYS = (
 def is_format_1(stored_facts: str) -> bool:
     """Such a turn has no conversation, and its audit and reviews stand outside the chain."""
     return '"usage":' not in stored_facts
+
+
+def has_text_of_format_1(db: Database) -> bool:
+    """Only those have no conversation, and they are the oldest."""
+    rows = db.run("SELECT conversation_digest FROM texts ORDER BY seq LIMIT 1")
+    return bool(rows) and rows[0][0] is None
 
 
 def words(stored: bytes | None) -> Json:
@@ -65,6 +72,11 @@ def drafts_to_replay(turn: TurnRecord, stored: list[Draft]) -> list[Draft]:
     if turn["decision"] != "blocked":
         drafts[-1] = (Choice.of(turn["delivered"] or ""),)
     return drafts
+
+
+def thread(row: list[Any]) -> list[Any]:
+    """A conversation's coaching. Formats 1 and 2 kept no reminder's place, and no length."""
+    return [*row, None, 0] if len(row) == 3 else row
 
 
 def audit_job(stored: str) -> Json:

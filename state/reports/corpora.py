@@ -10,7 +10,7 @@ from state.db.database import Database
 from state.record import history, upgrade
 from state.record.reading import read_turns
 from state.record.records import ReviewRecord, TurnRecord
-from state.record.turn import Exchange
+from state.record.words import Exchange
 from state.reports.recorded_request import holds_placeholder, request_of, unknown_variables
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from policies.text import strict_json
 from policies.turn.turn_io import TurnRequest
 from state.record import transcript
+from state.record.details import time_of
 from state.record.records import TurnRecord
-from state.record.turn import Exchange, time_of
+from state.record.words import Exchange
 
 _PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
 

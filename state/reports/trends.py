@@ -12,9 +12,11 @@ from state.alerting import alerts, incidents
 from state.db.database import Database, marks
 from state.drift import audits, spirit
 from state.drift.alarm import MEAN
+from state.drift.shapes import Episode
 from state.jobs import queue
 from state.record import chain, tallies
-from state.record.records import Activity, Episode, EventRecord, Latency, Point, Standing, Usage
+from state.record.records import Usage
+from state.reports.shapes import Activity, EventRecord, Latency, Point, Standing
 
 POINTS = 240
 EVENTS_OF_A_KIND = 100
@@ -219,10 +221,6 @@ def event_count(db: Database, agent: str, since: float) -> int:
         f"WHERE agent = ? AND kind IN ({marks(EVENT_KINDS)}) AND at >= ?"
     )
     return int(db.value(query, agent, *EVENT_KINDS, since))
-
-
-def weakest_turns(db: Database, agent: str, alarm: Episode | None) -> list[int]:
-    return [seq for own in weakest_by_value(db, agent, alarm).values() for seq in own]
 
 
 def weakest_by_value(db: Database, agent: str, alarm: Episode | None) -> dict[str, list[int]]:

@@ -18,7 +18,7 @@ from state.db.sqlite import Sqlite
 from state.db.transfer import copy_all
 from state.drift import audits
 from state.jobs import queue
-from state.record import chain, history, retention
+from state.record import chain, history, names, retention
 from state.record.recording import Sealed, record
 from state.record.turn import Turn
 from state.reports import trends
@@ -104,7 +104,8 @@ def test_erasing_and_expiry_leave_the_chain_and_the_memory(db):
     assert write(db, retention.expire, 0, 0, 999) == 0  # They still await their audit.
     audit_all(db)
     memory, head = audits.load_memory(db, "agent"), chain.verify(db).head
-    assert write(db, retention.erase, retention.turns_of_user(db, "first")) == 2
+    digests = names.digests_of(db, "user", "first")
+    assert write(db, retention.erase, names.turns_of(db, "user", digests)) == 2
     assert [turn["erased"] for turn, _ in history.oldest_first(db)] == [True, False, True]
     write(db, retention.expire, 50, 150, 300)
     assert db.scrub() and chain.verify(db, head) == (2, 2, head, None)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from state.record.records import EventRecord, Point
+from state.reports.shapes import EventRecord, Point
 
 # Where letters crowd, those that are listed first are kept.
 MARKS = {

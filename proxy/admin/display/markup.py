@@ -10,8 +10,9 @@ from policies.judging.answers import Score
 from policies.text.diff import diff
 from policies.text.strict_json import as_text
 from proxy.admin.display.evidence import Pieces, broken_by, calls_of, match_in, with_spans
+from state.drift.shapes import AlarmRecord
 from state.record.criteria import rule_name
-from state.record.records import WILL_RULE, AlarmRecord, AttemptRecord, RuleRecord, TurnRecord
+from state.record.records import WILL_RULE, AttemptRecord, RuleRecord, TurnRecord
 
 _WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
 _UNLIKELY_YES = re.compile(r"(?<=” )Yes, with probability (0\.[0-4]\d)(?=\.)")

@@ -12,7 +12,8 @@ from state.alerting.alerts import timestamp
 from state.alerting.incidents import BACKLOG_SECONDS, Incident
 from state.db.database import Database, marks
 from state.drift import audits
-from state.record.records import WILL_RULE, Standing
+from state.record.records import WILL_RULE
+from state.reports.shapes import Standing
 
 EDIT = "edit_not_applied"
 _FAILING_AFTER = 3

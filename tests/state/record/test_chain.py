@@ -13,7 +13,7 @@ from policies.judging.answers import Score
 from state.db import schema
 from state.drift.memory import Audit, Memory
 from state.jobs import queue
-from state.record import chain, history, retention, texts
+from state.record import chain, history, names, retention, texts
 from state.record.recording import Sealed, record
 from tests.state.drift.test_memory import VALUES, take
 from tests.state.test_store import FORMATS, audit_all, db, new_turn, write  # noqa: F401
@@ -101,7 +101,8 @@ def test_erased_words_stay_in_no_gap_of_any_page(tmp_path):
             with opened.transaction(write=True):
                 texts.amend(opened, "reasons", {job.seq: json.dumps(scores).encode()})
         for user in "01":
-            write(opened, retention.erase, retention.turns_of_user(opened, user))
+            digests = names.digests_of(opened, "user", user)
+            write(opened, retention.erase, names.turns_of(opened, "user", digests))
         assert opened.scrub()
         on_disk = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert set(re.findall(rb"MARK-(\d)", on_disk)) == {b"2"}

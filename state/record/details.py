@@ -1,0 +1,87 @@
+"""What is noted of a turn while it is served: its ID, whose it is, and its coaching."""
+
+import hashlib
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from state.record import upgrade
+
+
+def new_id() -> str:
+    """Unique, and in order of time, so that its index grows at one end."""
+    return f"{time.time_ns() // 1_000_000:012x}{random.getrandbits(64):016x}"
+
+
+def time_of(turn_id: str) -> float:
+    """When the turn began."""
+    return int(turn_id[:12], 16) / 1000
+
+
+def name_digest(name: str | None) -> str | None:
+    """Indexes hold this in place of a user's or a conversation's name."""
+    return hashlib.sha256(name.encode("utf-8", "surrogatepass")).hexdigest()[:32] if name else None
+
+
+@dataclass(frozen=True, slots=True)
+class Coaching:
+    """The note that a turn carried, and its place in the coaching experiment."""
+
+    note: str | None = None
+    conversation: str = ""
+    advising: bool = False
+    arm: str | None = None
+    reminder: str | None = None
+    reminded_at: int | None = None  # the place of the message that carried it
+    length: int = 0  # of the conversation, in messages; counted only for `remind_after`
+
+    def to_thread(self) -> list[Any]:
+        """What a later request of the same conversation needs of it."""
+        return [self.note, self.conversation, self.advising, self.reminded_at, self.length]
+
+    @classmethod
+    def from_thread(cls, row: list[Any]) -> Self:
+        note, conversation, advising, reminded_at, length = upgrade.thread(row)
+        return cls(note, conversation, advising, reminded_at=reminded_at, length=length)
+
+
+class Origin(NamedTuple):
+    """Whose turn it is. The names are masked like any text; the digests are of the real ones."""
+
+    user: str | None = None
+    conversation: str | None = None
+    metadata: Any = None
+    trace: str | None = None
+    user_digest: str | None = None
+    conversation_digest: str | None = None
+
+
+@dataclass(slots=True)
+class TurnDetails:
+    """All of a turn that is no part of its decision. Whoever serves the turn notes it here."""
+
+    agent: str
+    route: str
+    mode: str
+    asked_model: str
+    json_mode: bool
+    hosted_tools: Sequence[str] = ()
+    origin: Origin = field(default_factory=Origin)
+    id: str = field(default_factory=new_id)
+    provider: str = ""
+    model: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)
+    usage: Sequence[int] = (0, 0)
+    usage_estimated: bool = False
+    will_tokens: Sequence[int] = (0, 0)
+    span: str | None = None  # of the turn's trace, to which its audit links
+    served_model: str = ""  # as the provider names it. These four are of the first draft.
+    response_id: str = ""
+    is_cut_off: bool = False
+    is_refusal: bool = False  # the provider's own
+    provider_keeps_history: bool = False
+    tool_names: Sequence[str] = ()  # that the request offered. These three are for the watcher.
+    tools_checksum: int = 0
+    follows: str | None = None  # the reply that stands in for the request's history
