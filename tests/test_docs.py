@@ -11,7 +11,7 @@ from policies.loading.traps import failing_tests, traps
 from policies.policy import parse_policy, shipped_names
 from proxy.cli import main
 from proxy.configuration.config import ConfigSpec
-from proxy.configuration.settings import Resolver
+from proxy.configuration.resolver import Resolver
 from proxy.providers.presets import PRESETS
 from tests.harness.process import ROOT
 

@@ -39,7 +39,9 @@ def read_id(own_id: str) -> Continuation:
 
 def conversation_in(request: dict[str, Any]) -> str | None:
     kept = request.get("conversation")
-    return str(kept.get("id") if isinstance(kept, dict) else kept) if kept else None
+    if not kept:
+        return None
+    return str(kept.get("id") if isinstance(kept, dict) else kept)
 
 
 def results_in(items: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:

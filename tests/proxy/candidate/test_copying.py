@@ -6,7 +6,7 @@ import pytest
 
 from policies.loading.documents import Document, FileFault
 from proxy.candidate.copying import copy_of, obstacle_to
-from proxy.configuration.settings import Resolver
+from proxy.configuration.resolver import Resolver
 from proxy.wire.anthropic.request import MessagesRequest
 from proxy.wire.openai_chat.request import ChatRequest
 from proxy.wire.openai_responses.request import ResponsesRequest

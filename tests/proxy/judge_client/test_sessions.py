@@ -9,7 +9,7 @@ import pytest
 
 from policies.loading.documents import Document
 from policies.turn.draft import Choice, Message, ToolCall
-from proxy.configuration.settings import Resolver
+from proxy.configuration.resolver import Resolver
 from proxy.judge_client.calls import JudgeContext
 from proxy.judge_client.judges import Judges
 from proxy.providers.upstream import Upstream
