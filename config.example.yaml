@@ -5,13 +5,14 @@ version: 1
 server: {host: 127.0.0.1, port: 8484}
 database: spiritlevel.db  # or postgresql://user:password@host/database
 retention: {text: 30d, turns: 400d}
-limits: {in_flight: 2000, audits: 32, caller_timeout: 60s, drain: 300s}
+limits: {in_flight: 2000, audits: 32, caller_timeout: 60s, drain: 300s, approvals: 100}
 log: {format: text}  # or json
 
 # Needed on any address but loopback, and so are each agent's client_keys.
 # admin:
 #   token: "${ADMIN_TOKEN}"
 #   users: [{name: on-call, token: "${ON_CALL_TOKEN}", role: viewer}]  # or reviewer, or admin
+#   url: https://spiritlevel.example.com  # for the link in an approval's alert
 # alerts: {webhook: "${ALERT_WEBHOOK}", secret: "${ALERT_SECRET}"}
 
 providers:
@@ -37,7 +38,8 @@ judge:
   # api: chat  # or responses, or messages
   # params: {reasoning_effort: low}
 
-classifiers:                       # Services that answer a criterion in place of the judge.
+# Services that answer a criterion in place of the judge.
+classifiers:
   injection: {url: "http://localhost:8080/predict", api: predict, api_key: change-me, timeout: 10s}
 
 agents:
@@ -47,9 +49,11 @@ agents:
     mode: enforce  # or shadow
     stream: hold  # or early
     coaching: steady  # or every_turn, or off
+    # remind_after: 6  # messages; off unless set
     holdout: 0.0
     audit_rate: 1.0
     beta: 0.9
+    watch: true  # notice changes in behaviour
     # quota: {requests_per_minute: 600, tokens_per_day: 5000000}
     # alert_above: {blocked: 0.2, failed: 0.05, escalated: 0.3, revised: 0.5}
     # client_keys: ["${DEFAULT_KEY}"]
