@@ -57,7 +57,8 @@ class Finder:
 
     def find(self, view: View, timeout: float) -> Iterator[Entity]:
         """Their offsets are in the text as written. They may overlap."""
-        text, spans = view.text, []
+        text = view.text
+        spans = []
         for kind, pattern in self.own.items():
             matches = pattern.matches(Text(text, (), timeout * (1 + len(text) / _CHARS_PER_SECOND)))
             spans += [

@@ -86,7 +86,8 @@ class KnownValues:
     def find(self, text: str) -> Iterator[tuple[str, int, int]]:
         """The kind, start and end of each. They may overlap."""
         for start, spelling in self._occurrences(text):
-            kind, end = self.kinds[spelling], start + len(spelling)
+            kind = self.kinds[spelling]
+            end = start + len(spelling)
             is_a_name = kind != "credential" and spelling.isalpha()
             if (len(spelling) >= _DISTINCT and not is_a_name) or _stands_apart(text, start, end):
                 yield kind, start, end
