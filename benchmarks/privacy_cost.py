@@ -114,10 +114,9 @@ def dumping(proxy: Proxy) -> None:
 
     manual = "\n".join(topics.values()) * 2
     texts = {"Python's manual": manual[:MIB], "source code": CODE[-MIB:]}
-    texts["prose with no digits"] = ("A quick fox jumps over the dog, and then rests. " * 22_000)[
-        :MIB
-    ]
-    for width in (1, 2):
+    prose = "A quick fox jumps over the dog, and then rests. " * 22_000
+    texts["prose with no digits"] = prose[:MIB]
+    for width in (1, 2, 4):
         for share in (0.02, 0.2):
             texts[f"a dump in groups of {width} bytes, {1 - share:.0%} zeros"] = dump(width, share)
     for label, text in texts.items():

@@ -5,13 +5,14 @@ from bisect import bisect_right
 
 from policies.privacy.kinds.scanning import matches
 
-OUTLINES = (b"00 " * 7, b"0000 " * 6)  # with `0` for any digit
+OUTLINES = (b"00 " * 7, b"0000 " * 6, b"00000000 " * 3)  # with `0` for any digit
 _HEX = "[0-9a-fA-F]"
-_OFFSET = rf"0x?{_HEX}{{3,15}}+:?  ?+"
+_OFFSET = rf"0x?(?:{_HEX}{{2,14}}0:|{_HEX}{{4,14}}0)  ?+"  # a multiple of sixteen
 _IN_PAIRS = f"{_HEX * 4} " * 7 + _HEX * 4
+_IN_FOURS = f"{_HEX * 8} " * 3 + _HEX * 8
 _SINGLY = f"{_HEX * 2}  ?+" * 15 + _HEX * 2
 # Sixteen bytes. Without an offset before them, groups of four digits could be two cards.
-_LINE = rf"(?:{_OFFSET}(?:{_IN_PAIRS}|{_SINGLY})|{_SINGLY})\b"
+_LINE = rf"(?:{_OFFSET}(?:{_IN_PAIRS}|{_IN_FOURS}|{_SINGLY})|{_SINGLY})\b"
 _LINES = re.compile(rf"\b{_LINE}(?:\n{_LINE}){{0,100}}+", re.ASCII)
 
 

@@ -212,9 +212,8 @@ def test_a_found_value_is_masked_in_its_other_spellings():
 def test_what_stands_beside_a_hex_dump_is_still_read():
     dump = "00000010:" + " 0000" * 8
     card = "«4000 0000 0000 0002»"
-    assert_found(
-        f"«4242424242424242»\n{dump}\n{dump} «4242424242424242». {'Then ' * 30}{card} {card}"
-    )
+    assert_found(f"«4242424242424242»\n{dump}\n{dump} «4242424242424242»")
+    assert_found(f"0001 {card} {card}. These are cards.")
 
 
 def test_a_hex_dump_holds_no_phone():
