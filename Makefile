@@ -11,8 +11,9 @@ demo: .venv/installed
 run: .venv/installed
 	$(BIN)/spiritlevel serve $(ARGS)
 
+# More workers than cores, since many tests wait for a timer in the server.
 test: .venv/installed-test
-	$(BIN)/pytest -n 3 $(ARGS)
+	$(BIN)/pytest -n 6 $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

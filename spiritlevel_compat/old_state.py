@@ -8,10 +8,10 @@ from state.alerting import alerts, incidents
 from state.db.database import Database, Row
 from state.drift.shapes import Episode
 from state.jobs import inbox, queue
-from state.record.details import Origin, TurnDetails, name_digest
-from state.record.turn import Turn, encode_facts
-from state.record.words import Exchange
 from state.reports import trends
+from state.turns.details import Origin, TurnDetails, name_digest
+from state.turns.turn import Turn, encode_facts
+from state.turns.words import Exchange
 
 Name = Literal["user", "conversation", "trace"]
 _PAGE = 200

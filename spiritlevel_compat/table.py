@@ -114,7 +114,7 @@ MODULES = {
     "state.transfer": "state.db.transfer",
     "state.trends": "state.reports.trends",
     "state.troubles": "state.alerting.incidents",
-    "state.turn": "state.record.turn",
+    "state.turn": "state.turns.turn",
 }
 
 # A name that is not in that module, or that no longer takes what it took.
@@ -165,13 +165,13 @@ NAMES = {
     "state.texts.Name": "spiritlevel_compat.old_state.Name",
     "state.texts.named": "spiritlevel_compat.old_state.named",
     "state.trends.weakest_turns": "spiritlevel_compat.old_state.weakest_turns",
-    "state.turn.Circumstances": "state.record.details.TurnDetails",
-    "state.turn.Coaching": "state.record.details.Coaching",
-    "state.turn.Exchange": "state.record.words.Exchange",
-    "state.turn.MAX_SPAN": "state.record.words.MAX_SPAN",
-    "state.turn.Origin": "state.record.details.Origin",
-    "state.turn.name_digest": "state.record.details.name_digest",
-    "state.turn.new_id": "state.record.details.new_id",
+    "state.turn.Circumstances": "state.turns.details.TurnDetails",
+    "state.turn.Coaching": "state.turns.details.Coaching",
+    "state.turn.Exchange": "state.turns.words.Exchange",
+    "state.turn.MAX_SPAN": "state.turns.words.MAX_SPAN",
+    "state.turn.Origin": "state.turns.details.Origin",
+    "state.turn.name_digest": "state.turns.details.name_digest",
+    "state.turn.new_id": "state.turns.details.new_id",
     "state.turn.user_digest": "spiritlevel_compat.old_state.user_digest",
 }
 
@@ -227,5 +227,5 @@ ATTRIBUTES = {
         "text_places": "spiritlevel_compat.old_proxy.text_places",
     },
     "state.jobs.inbox.Waiting": _NOTED,
-    "state.record.turn.Turn": {"facts": "spiritlevel_compat.old_state.facts_of"},
+    "state.turns.turn.Turn": {"facts": "spiritlevel_compat.old_state.facts_of"},
 }

@@ -29,10 +29,10 @@ from proxy.admin.request import AdminRequest
 from proxy.admin.topics import playground, turns
 from proxy.http.errors import Failure
 from state.jobs import approvals
-from state.record.criteria import rule_name
 from state.record.history import turn_by_id
 from state.record.records import WILL_RULE, TurnRecord
 from state.reports import corpora
+from state.turns.criteria import rule_name
 
 _REVIEW_PATH = re.compile(r"/admin/turns/\w+/review")
 _SIGN_IN_FIELDS = ("token", "resume")

@@ -16,8 +16,8 @@ from state.candidate import pairs
 from state.db.database import StoreError
 from state.jobs.queue import LEASE_SECONDS
 from state.record.tallies import token_counts
-from state.record.words import Exchange
 from state.store import Store
+from state.turns.words import Exchange
 
 _AT_ONCE = 8
 _TRIES = 8  # with waits that double, so over some two minutes

@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from state.alerting.alerts import timestamp
-from state.record.turn import Turn
+from state.turns.turn import Turn
 
 _turns = logging.getLogger("proxy.turn")
 

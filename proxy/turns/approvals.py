@@ -13,9 +13,9 @@ from proxy.configuration.source import LiveSettings
 from state.db.database import StoreError
 from state.jobs import approvals
 from state.jobs.approvals import BrokenRule, Ending, Question
-from state.record.details import TurnDetails
 from state.record.reading import draft_record
 from state.store import Store
+from state.turns.details import TurnDetails
 
 ERASED = "Its text was erased while it waited."
 _POLL_SECONDS = 0.2

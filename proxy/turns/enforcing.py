@@ -23,8 +23,8 @@ from proxy.turns.outcome import as_failure, failure_of, turn_for_record
 from proxy.turns.relay import Relay
 from state.db.database import StoreError
 from state.drift.audits import read_threads
-from state.record.details import Coaching
 from state.store import Store
+from state.turns.details import Coaching
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Restore

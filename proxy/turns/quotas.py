@@ -13,9 +13,9 @@ from proxy.wire.openai_chat.embeddings import EmbeddingUsage
 from state.db.database import Database, StoreError
 from state.jobs import unrecorded
 from state.jobs.unrecorded import DAY, MINUTE, Spending
-from state.record.details import TurnDetails
 from state.reports import trends
 from state.store import Store
+from state.turns.details import TurnDetails
 
 FRESH_SECONDS = 1.0
 

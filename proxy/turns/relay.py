@@ -34,7 +34,7 @@ from proxy.wire.frames import Frame
 from proxy.wire.names import recorded_model
 from proxy.wire.reply import Reply
 from proxy.wire.request import Request
-from state.record.details import TurnDetails
+from state.turns.details import TurnDetails
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Restore

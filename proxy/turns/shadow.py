@@ -28,9 +28,9 @@ from state.db.database import Database, StoreError
 from state.jobs import inbox, unrecorded
 from state.jobs.inbox import Waiting
 from state.record import history
-from state.record.details import time_of
-from state.record.turn import Turn
 from state.store import Store
+from state.turns.details import time_of
+from state.turns.turn import Turn
 
 if TYPE_CHECKING:
     from proxy.candidate.trial import Trial

@@ -12,8 +12,9 @@ from state.alerting import incidents
 from state.db.database import Database, Row, marks
 from state.drift import audits
 from state.jobs.lease import Lease
-from state.record import tallies, texts, upgrade
-from state.record.words import Exchange
+from state.record import tallies, texts
+from state.turns import upgrade
+from state.turns.words import Exchange
 
 LEASE_SECONDS = 4.0
 GIVE_UP_SECONDS = 24 * 3600

@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 
 from state.db.database import Database
-from state.record import chain, criteria
+from state.record import chain
 from state.record.records import StoredVerdict
 from state.record.tallies import Tally, token_counts
+from state.turns import criteria
 
 
 def add(

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from state.db.database import Database, marks
 from state.jobs import approvals, inbox
-from state.record import actions, history, names, retention, texts, upgrade
+from state.record import actions, history, names, retention, texts
+from state.turns import upgrade
 
 T = TypeVar("T")
 _SCRUB_TRIES = 50

@@ -10,11 +10,11 @@ from policies.checks.enforcement import DECISIONS
 from policies.text import strict_json
 from state.db.database import Database, marks
 from state.record import chain, names, texts
-from state.record.details import name_digest
 from state.record.narrowing import Narrowing
 from state.record.reading import read_turns
 from state.record.records import UNDONE, Labels, TurnRecord
-from state.record.words import Exchange
+from state.turns.details import name_digest
+from state.turns.words import Exchange
 
 TO_REVIEW = ("blocked", "escalated")
 PAGE = 50

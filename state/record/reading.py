@@ -10,7 +10,6 @@ from policies.turn.draft import Draft
 from state.alerting.alerts import timestamp
 from state.db.database import Database, Row, marks
 from state.jobs.queue import EXPLANATION
-from state.record import criteria, rewrites, upgrade
 from state.record.names import UNNAMED
 from state.record.records import (
     UNDONE,
@@ -26,7 +25,8 @@ from state.record.records import (
     TurnRecord,
     WillRecord,
 )
-from state.record.words import Exchange
+from state.turns import criteria, rewrites, upgrade
+from state.turns.words import Exchange
 
 _SELECT = """
 SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash, p.outline,

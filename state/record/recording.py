@@ -11,10 +11,11 @@ from state.alerting import incidents
 from state.db.database import Database, marks
 from state.drift import audits
 from state.jobs import unrecorded
-from state.record import chain, criteria, texts
+from state.record import chain, texts
 from state.record.records import WILL_RULE
 from state.record.tallies import Counts, Tally, turn_counts
-from state.record.turn import Turn, encode_facts
+from state.turns import criteria
+from state.turns.turn import Turn, encode_facts
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from state.db.database import Database, marks
 from state.record import names
-from state.record.turn import Turn
+from state.turns.turn import Turn
 
 _COLUMNS = "seq, user_digest, conversation_digest, trace_digest, salt, padding, body"
 

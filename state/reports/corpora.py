@@ -7,11 +7,12 @@ from policies.evaluation.replay import Recorded
 from policies.judging.answers import Ruling
 from policies.turn.result import Approval
 from state.db.database import Database
-from state.record import history, upgrade
+from state.record import history
 from state.record.reading import read_turns
 from state.record.records import ReviewRecord, TurnRecord
-from state.record.words import Exchange
 from state.reports.recorded_request import holds_placeholder, request_of, unknown_variables
+from state.turns import upgrade
+from state.turns.words import Exchange
 
 
 def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, list[dict[str, Any]]]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from policies.text import strict_json
 from policies.turn.turn_io import TurnRequest
-from state.record import transcript
-from state.record.details import time_of
 from state.record.records import TurnRecord
-from state.record.words import Exchange
+from state.turns import transcript
+from state.turns.details import time_of
+from state.turns.words import Exchange
 
 _PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
 

@@ -20,9 +20,9 @@ from state.drift import audits
 from state.jobs import queue
 from state.record import chain, history, names, retention
 from state.record.recording import Sealed, record
-from state.record.turn import Turn
 from state.reports import trends
 from state.store import Store
+from state.turns.turn import Turn
 from tests.samples import VALUES, policy_of
 
 POLICY = policy_of(**VALUES)

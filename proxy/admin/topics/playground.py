@@ -23,9 +23,9 @@ from proxy.configuration.settings import Agent
 from proxy.http.errors import bad_request
 from proxy.turns.agent_io import AgentIO
 from proxy.turns.outcome import as_failure, error_text
-from state.record import rewrites
 from state.record.reading import draft_record
 from state.record.records import DraftRecord, Rewrite, RuleRecord
+from state.turns import rewrites
 
 
 class Tried(DraftRecord):

@@ -18,10 +18,10 @@ from proxy.admin.topics.narrowing import NarrowingQuery
 from proxy.http.errors import Failure, bad_request
 from state.db.database import Database
 from state.record import history
-from state.record.criteria import rule_name
 from state.record.history import TO_REVIEW, Filter
 from state.record.records import TurnRecord
 from state.reports import corpora
+from state.turns.criteria import rule_name
 
 SAMPLE = 10
 MOST_COUNTED = 1000

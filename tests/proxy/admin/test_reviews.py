@@ -10,8 +10,8 @@ from state.db import schema
 from state.record import chain, history, retention
 from state.record.recording import Sealed, record
 from state.record.records import UNDONE
-from state.record.turn import Turn
 from state.reports import corpora
+from state.turns.turn import Turn
 from tests.harness.provider import ruling
 from tests.proxy.admin.test_evidence import visit
 from tests.samples import BIRDS, VALUES

@@ -13,10 +13,10 @@ from state.behaviour import revealing, watching
 from state.behaviour.reporting import behaviour_of
 from state.db import schema
 from state.record import chain, history, retention
-from state.record.details import Origin
 from state.record.narrowing import Narrowing
 from state.record.recording import Sealed, record
-from state.record.turn import Turn
+from state.turns.details import Origin
+from state.turns.turn import Turn
 from tests.state.test_store import POLICY, audit_all, new_turn, write
 
 LONG = "First we look at the last digit, and then at the sum of the digits."
