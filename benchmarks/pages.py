@@ -23,7 +23,7 @@ from state.db.schema import open_database
 from state.jobs import queue
 from state.record import history
 from state.record.recording import Sealed, record
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 AGENTS = ["default", "sales", "support", "research", "coding"]
 DRAFTS = [prose(600), "I can’t help with that.", f"{prose(600)} Use the internal-only build."]

@@ -19,7 +19,7 @@ from proxy.turns.relay import Relay
 from proxy.wire import masking
 from proxy.wire.request import Request
 from state.alerting.alerts import timestamp
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 
 class _WillSwitch(AgentIO):

@@ -9,9 +9,9 @@ from state.db.database import Database, Row
 from state.drift.shapes import Episode
 from state.jobs import inbox, queue
 from state.reports import trends
-from state.turns.details import Origin, TurnDetails, name_digest
-from state.turns.turn import Turn, encode_facts
-from state.turns.words import Exchange
+from state.stored.details import Origin, TurnDetails, name_digest
+from state.stored.turn import Turn, encode_facts
+from state.stored.words import Exchange
 
 Name = Literal["user", "conversation", "trace"]
 _PAGE = 200

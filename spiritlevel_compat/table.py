@@ -114,7 +114,7 @@ MODULES = {
     "state.transfer": "state.db.transfer",
     "state.trends": "state.reports.trends",
     "state.troubles": "state.alerting.incidents",
-    "state.turn": "state.turns.turn",
+    "state.turn": "state.stored.turn",
 }
 
 # A name that is not in that module, or that no longer takes what it took.
@@ -161,17 +161,17 @@ NAMES = {
     "state.records.Onset": "state.drift.shapes.Onset",
     "state.records.Point": "state.reports.shapes.Point",
     "state.records.Standing": "state.reports.shapes.Standing",
-    "state.retention.turns_of_user": "spiritlevel_compat.old_state.turns_of_user",
+    "state.retention.turns_of_user": "spiritlevel_compat.old_state.stored_of_user",
     "state.texts.Name": "spiritlevel_compat.old_state.Name",
     "state.texts.named": "spiritlevel_compat.old_state.named",
     "state.trends.weakest_turns": "spiritlevel_compat.old_state.weakest_turns",
-    "state.turn.Circumstances": "state.turns.details.TurnDetails",
-    "state.turn.Coaching": "state.turns.details.Coaching",
-    "state.turn.Exchange": "state.turns.words.Exchange",
-    "state.turn.MAX_SPAN": "state.turns.words.MAX_SPAN",
-    "state.turn.Origin": "state.turns.details.Origin",
-    "state.turn.name_digest": "state.turns.details.name_digest",
-    "state.turn.new_id": "state.turns.details.new_id",
+    "state.turn.Circumstances": "state.stored.details.TurnDetails",
+    "state.turn.Coaching": "state.stored.details.Coaching",
+    "state.turn.Exchange": "state.stored.words.Exchange",
+    "state.turn.MAX_SPAN": "state.stored.words.MAX_SPAN",
+    "state.turn.Origin": "state.stored.details.Origin",
+    "state.turn.name_digest": "state.stored.details.name_digest",
+    "state.turn.new_id": "state.stored.details.new_id",
     "state.turn.user_digest": "spiritlevel_compat.old_state.user_digest",
 }
 
@@ -227,5 +227,5 @@ ATTRIBUTES = {
         "text_places": "spiritlevel_compat.old_proxy.text_places",
     },
     "state.jobs.inbox.Waiting": _NOTED,
-    "state.turns.turn.Turn": {"facts": "spiritlevel_compat.old_state.facts_of"},
+    "state.stored.turn.Turn": {"facts": "spiritlevel_compat.old_state.facts_of"},
 }

@@ -14,7 +14,7 @@ from state.db.database import LOCK_SECONDS, Database, StoreError
 from state.db.meta import get_meta, set_meta
 from state.db.schema import connect, open_database
 from state.record.recording import Sealed, record
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 Result = TypeVar("Result")
 Work = Sealed | Callable[[Database], Any]

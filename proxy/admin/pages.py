@@ -32,7 +32,7 @@ from state.jobs import approvals
 from state.record.history import turn_by_id
 from state.record.records import WILL_RULE, TurnRecord
 from state.reports import corpora
-from state.turns.criteria import rule_name
+from state.stored.criteria import rule_name
 
 _REVIEW_PATH = re.compile(r"/admin/turns/\w+/review")
 _SIGN_IN_FIELDS = ("token", "resume")

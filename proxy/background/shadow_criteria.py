@@ -16,7 +16,7 @@ from state.db.database import StoreError
 from state.jobs import shadow_verdicts
 from state.record import history
 from state.store import Store
-from state.turns import criteria
+from state.stored import criteria
 
 _AT_ONCE = 16  # for each agent, so that a trial does not crowd out the judge's other work
 _MOST_WAITING = 500

@@ -17,7 +17,7 @@ from state.db.database import StoreError
 from state.jobs.queue import LEASE_SECONDS
 from state.record.tallies import token_counts
 from state.store import Store
-from state.turns.words import Exchange
+from state.stored.words import Exchange
 
 _AT_ONCE = 8
 _TRIES = 8  # with waits that double, so over some two minutes

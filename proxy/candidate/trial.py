@@ -24,7 +24,7 @@ from state.candidate.comparisons import Measured
 from state.candidate.pairs import Pair, record_of
 from state.db.database import StoreError
 from state.record.tallies import Counts, token_counts
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 T = TypeVar("T")
 _UNFINISHED = ("caller_hung_up", "shutting_down", "store_unavailable")

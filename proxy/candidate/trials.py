@@ -21,7 +21,7 @@ from state.candidate import comparisons, pairs
 from state.db.database import StoreError
 from state.record import history
 from state.store import Store
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 # For each agent. These are all that a slow candidate can hold on to.
 MAX_WAITING = 64

@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 from state.alerting.alerts import timestamp
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 _turns = logging.getLogger("proxy.turn")
 

@@ -21,8 +21,8 @@ from proxy.configuration.settings import Route
 from proxy.judge_client.calls import JudgeContext
 from proxy.telemetry.provider_names import well_known_name
 from proxy.wire.reply import Reply
-from state.turns.details import TurnDetails
-from state.turns.turn import Turn
+from state.stored.details import TurnDetails
+from state.stored.turn import Turn
 
 _W3C = TraceContextTextMapPropagator()
 _FLUSH_SECONDS = 2

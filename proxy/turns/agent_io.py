@@ -22,7 +22,7 @@ from proxy.judge_client.calls import JudgeContext
 from proxy.judge_client.criteria import rule_on_each
 from proxy.judge_client.judges import Judges
 from proxy.privacy.analyzer import Analyzer
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 if TYPE_CHECKING:
     from proxy.background.shadow_criteria import ShadowCriteria

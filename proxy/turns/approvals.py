@@ -15,7 +15,7 @@ from state.jobs import approvals
 from state.jobs.approvals import BrokenRule, Ending, Question
 from state.record.reading import draft_record
 from state.store import Store
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 ERASED = "Its text was erased while it waited."
 _POLL_SECONDS = 0.2

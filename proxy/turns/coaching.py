@@ -13,7 +13,7 @@ from state.drift import audits
 from state.drift.effect import is_held_out
 from state.drift.note import reminder_of
 from state.store import Store
-from state.turns.details import Coaching
+from state.stored.details import Coaching
 
 _UNIQUE_ID_CHARS = 16
 _SIGNATURES = 50

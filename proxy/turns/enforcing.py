@@ -24,7 +24,7 @@ from proxy.turns.relay import Relay
 from state.db.database import StoreError
 from state.drift.audits import read_threads
 from state.store import Store
-from state.turns.details import Coaching
+from state.stored.details import Coaching
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Restore

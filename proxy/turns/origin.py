@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from policies.text import strict_json
 from proxy.wire.request import Request
-from state.turns.details import Origin, name_digest
+from state.stored.details import Origin, name_digest
 
 # Ours, then Claude Code's, Codex's and those of other clients.
 CONVERSATION_HEADERS = (

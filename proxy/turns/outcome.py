@@ -18,8 +18,8 @@ from proxy.http.errors import Failure
 from proxy.turns.approvals import ERASED
 from proxy.turns.traits import traits_of
 from state.db.database import StoreError
-from state.turns.details import TurnDetails
-from state.turns.turn import Turn
+from state.stored.details import TurnDetails
+from state.stored.turn import Turn
 
 log = logging.getLogger(__name__)
 

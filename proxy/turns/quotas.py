@@ -15,7 +15,7 @@ from state.jobs import unrecorded
 from state.jobs.unrecorded import DAY, MINUTE, Spending
 from state.reports import trends
 from state.store import Store
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 FRESH_SECONDS = 1.0
 

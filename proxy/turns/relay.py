@@ -34,7 +34,7 @@ from proxy.wire.frames import Frame
 from proxy.wire.names import recorded_model
 from proxy.wire.reply import Reply
 from proxy.wire.request import Request
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 if TYPE_CHECKING:
     from policies.privacy.masking import Masker, Restore

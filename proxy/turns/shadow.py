@@ -29,8 +29,8 @@ from state.jobs import inbox, unrecorded
 from state.jobs.inbox import Waiting
 from state.record import history
 from state.store import Store
-from state.turns.details import time_of
-from state.turns.turn import Turn
+from state.stored.details import time_of
+from state.stored.turn import Turn
 
 if TYPE_CHECKING:
     from proxy.candidate.trial import Trial

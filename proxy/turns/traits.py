@@ -5,7 +5,7 @@ from policies.behaviour.signals import RULE, shape_of
 from policies.behaviour.traits import Traits
 from policies.turn.result import Result
 from proxy.wire.request import Request
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 _MAX_TOOLS = 500
 _MAX_NAME = 80

@@ -11,7 +11,7 @@ from state.db.database import Database
 from state.drift.alarm import id_of
 from state.drift.shapes import AlarmRecord, Episode, FallRecord, Onset
 from state.jobs.lease import Lease
-from state.turns.details import new_id
+from state.stored.details import new_id
 
 SENDING_SECONDS = 15.0
 GIVE_UP_SECONDS = 24 * 3600

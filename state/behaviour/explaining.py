@@ -14,7 +14,7 @@ from policies.causes.search import Sample, Words, explain
 from policies.causes.wording import Explanation
 from state.db.database import Database, marks
 from state.drift.shapes import Episode, Onset
-from state.turns import upgrade
+from state.stored import upgrade
 
 ENOUGH = 100  # turns since the onset. Until then an explanation is renewed as they grow by half.
 _AUDITS_BEFORE = 80

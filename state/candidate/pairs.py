@@ -21,7 +21,7 @@ from state.record import history
 from state.record.reading import draft_record
 from state.record.records import CandidateRecord, RuleRecord
 from state.record.tallies import Counts, add_to
-from state.turns.words import violation_of
+from state.stored.words import violation_of
 
 _LEASE = Lease("pairs", "seq", LEASE_SECONDS)
 # The agent's own audit goes first. So while the Conscience is down, its pairs wait too.

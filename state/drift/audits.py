@@ -16,7 +16,7 @@ from state.drift.memory import Audit, Event, Memory
 from state.drift.shapes import Episode
 from state.record import actions, chain
 from state.record.tallies import Tally
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 QUEUE = "queue (seq, agent, at, due, attempts, own_failures, job, result)"
 _FOLD_AT_ONCE = 500  # Others wait for the write lock meanwhile.

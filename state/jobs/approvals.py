@@ -13,7 +13,7 @@ from state.alerting import alerts
 from state.db.database import Database, marks
 from state.jobs.lease import Lease
 from state.record.records import DraftRecord
-from state.turns.details import TurnDetails
+from state.stored.details import TurnDetails
 
 LEASE = Lease("approvals", "id", seconds=4)
 MAX_LISTED = 200

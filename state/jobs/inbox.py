@@ -12,8 +12,8 @@ from state.db.database import Database, marks
 from state.jobs import stored_turn
 from state.jobs.lease import Lease
 from state.jobs.queue import LEASE_SECONDS
-from state.turns import upgrade
-from state.turns.details import Origin, TurnDetails
+from state.stored import upgrade
+from state.stored.details import Origin, TurnDetails
 
 _LEASE = Lease("inbox", "id", LEASE_SECONDS)
 

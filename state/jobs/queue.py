@@ -13,8 +13,8 @@ from state.db.database import Database, Row, marks
 from state.drift import audits
 from state.jobs.lease import Lease
 from state.record import tallies, texts
-from state.turns import upgrade
-from state.turns.words import Exchange
+from state.stored import upgrade
+from state.stored.words import Exchange
 
 LEASE_SECONDS = 4.0
 GIVE_UP_SECONDS = 24 * 3600

@@ -7,7 +7,7 @@ from state.db.database import Database
 from state.record import chain
 from state.record.records import StoredVerdict
 from state.record.tallies import Tally, token_counts
-from state.turns import criteria
+from state.stored import criteria
 
 
 def add(

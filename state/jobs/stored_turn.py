@@ -11,7 +11,7 @@ from policies.checks.screening import Screening
 from policies.text.patterns import Span
 from policies.turn.draft import Choice, Message, ToolCall
 from policies.turn.result import Attempt, Result
-from state.turns.details import Origin, TurnDetails
+from state.stored.details import Origin, TurnDetails
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from state.db.database import Database, marks
 from state.record import tallies
-from state.turns.details import new_id
+from state.stored.details import new_id
 
 MINUTE = 60
 DAY = 86400

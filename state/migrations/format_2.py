@@ -6,7 +6,7 @@ import secrets
 from state.db.database import Database
 from state.db.meta import get_meta, set_meta
 from state.record import chain
-from state.turns.details import name_digest
+from state.stored.details import name_digest
 
 
 def migrate(db: Database) -> None:

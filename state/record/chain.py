@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from policies.policy import version_of
 from state.db.database import Database, Row
 from state.db.meta import get_meta, set_meta
-from state.turns import upgrade
+from state.stored import upgrade
 
 # What is hashed, in this order, for good. A column that is added later is not among them.
 TURN_COLUMNS = "seq, id, at, agent, decision, policy_version, facts, digest"

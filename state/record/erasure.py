@@ -7,7 +7,7 @@ from typing import TypeVar
 from state.db.database import Database, marks
 from state.jobs import approvals, inbox
 from state.record import actions, history, names, retention, texts
-from state.turns import upgrade
+from state.stored import upgrade
 
 T = TypeVar("T")
 _SCRUB_TRIES = 50

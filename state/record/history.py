@@ -13,8 +13,8 @@ from state.record import chain, names, texts
 from state.record.narrowing import Narrowing
 from state.record.reading import read_turns
 from state.record.records import UNDONE, Labels, TurnRecord
-from state.turns.details import name_digest
-from state.turns.words import Exchange
+from state.stored.details import name_digest
+from state.stored.words import Exchange
 
 TO_REVIEW = ("blocked", "escalated")
 PAGE = 50

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from state.db.database import Database, marks
-from state.turns.details import name_digest
+from state.stored.details import name_digest
 
 Kind = Literal["user", "conversation"]
 UNNAMED = "opening:"  # With a digest, it finds a conversation that has no name.

@@ -25,8 +25,8 @@ from state.record.records import (
     TurnRecord,
     WillRecord,
 )
-from state.turns import criteria, rewrites, upgrade
-from state.turns.words import Exchange
+from state.stored import criteria, rewrites, upgrade
+from state.stored.words import Exchange
 
 _SELECT = """
 SELECT t.seq, t.id, t.at, t.agent, t.decision, t.policy_version, t.facts, t.hash, p.outline,

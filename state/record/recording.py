@@ -14,8 +14,8 @@ from state.jobs import unrecorded
 from state.record import chain, texts
 from state.record.records import WILL_RULE
 from state.record.tallies import Counts, Tally, turn_counts
-from state.turns import criteria
-from state.turns.turn import Turn, encode_facts
+from state.stored import criteria
+from state.stored.turn import Turn, encode_facts
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from state.db.database import Database, marks
 from state.jobs import approvals
 from state.record import chain
 from state.record.tallies import hour_of
-from state.turns.words import Exchange
+from state.stored.words import Exchange
 
 BATCH = 1000
 _UNSCORED_SECONDS = 3600

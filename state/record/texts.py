@@ -6,7 +6,7 @@ from typing import Literal
 
 from state.db.database import Database, marks
 from state.record import names
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 
 _COLUMNS = "seq, user_digest, conversation_digest, trace_digest, salt, padding, body"
 

@@ -11,8 +11,8 @@ from state.record import history
 from state.record.reading import read_turns
 from state.record.records import ReviewRecord, TurnRecord
 from state.reports.recorded_request import holds_placeholder, request_of, unknown_variables
-from state.turns import upgrade
-from state.turns.words import Exchange
+from state.stored import upgrade
+from state.stored.words import Exchange
 
 
 def reviewed_cases(db: Database, after: int, agent: str | None) -> tuple[int, list[dict[str, Any]]]:

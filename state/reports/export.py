@@ -3,7 +3,7 @@
 from typing import Any
 
 from state.record.records import TurnRecord
-from state.turns.words import Exchange
+from state.stored.words import Exchange
 
 
 def exported(turn: TurnRecord, exchange: Exchange | None) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from policies.text import strict_json
 from policies.turn.turn_io import TurnRequest
 from state.record.records import TurnRecord
-from state.turns import transcript
-from state.turns.details import time_of
-from state.turns.words import Exchange
+from state.stored import transcript
+from state.stored.details import time_of
+from state.stored.words import Exchange
 
 _PLACEHOLDER = re.compile(r"[0-9a-f]{16}")
 

@@ -12,7 +12,7 @@ from policies.turn.draft import Choice, Message
 from state.db.schema import open_database
 from state.jobs import inbox, queue
 from state.record.recording import Sealed, record
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 from tests.samples import BIRDS, VALUES, policy_of
 
 

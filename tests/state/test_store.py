@@ -22,7 +22,7 @@ from state.record import chain, history, names, retention
 from state.record.recording import Sealed, record
 from state.reports import trends
 from state.store import Store
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 from tests.samples import VALUES, policy_of
 
 POLICY = policy_of(**VALUES)

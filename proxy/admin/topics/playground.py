@@ -25,7 +25,7 @@ from proxy.turns.agent_io import AgentIO
 from proxy.turns.outcome import as_failure, error_text
 from state.record.reading import draft_record
 from state.record.records import DraftRecord, Rewrite, RuleRecord
-from state.turns import rewrites
+from state.stored import rewrites
 
 
 class Tried(DraftRecord):

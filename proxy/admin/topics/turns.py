@@ -21,7 +21,7 @@ from state.record import history
 from state.record.history import TO_REVIEW, Filter
 from state.record.records import TurnRecord
 from state.reports import corpora
-from state.turns.criteria import rule_name
+from state.stored.criteria import rule_name
 
 SAMPLE = 10
 MOST_COUNTED = 1000

@@ -14,8 +14,8 @@ from policies.stream.gate import obstacles_to_early
 from policies.turn.decision import run_turn, without_waiting
 from policies.turn.draft import Choice, Message
 from policies.turn.turn_io import TurnIO, TurnRequest
-from state.turns.details import TurnDetails
-from state.turns.turn import Turn
+from state.stored.details import TurnDetails
+from state.stored.turn import Turn
 
 CLEAN = {"name": "clean", "text": "It is clean.", "about": ["prompt", "tool_results"]}
 BLOCKED = Message("assistant", "I can't help with that here.")

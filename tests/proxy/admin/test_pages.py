@@ -13,7 +13,7 @@ from policies import parse_policy
 from policies.checks.enforcement import Finding
 from state.db import schema
 from state.record.recording import Sealed, record
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 from tests.harness import eventually, replies
 from tests.harness.provider import Raw, ruling
 from tests.samples import BIRDS, VALUES, WILL, forbid

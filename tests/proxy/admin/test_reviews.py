@@ -11,7 +11,7 @@ from state.record import chain, history, retention
 from state.record.recording import Sealed, record
 from state.record.records import UNDONE
 from state.reports import corpora
-from state.turns.turn import Turn
+from state.stored.turn import Turn
 from tests.harness.provider import ruling
 from tests.proxy.admin.test_evidence import visit
 from tests.samples import BIRDS, VALUES

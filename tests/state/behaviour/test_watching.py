@@ -15,8 +15,8 @@ from state.db import schema
 from state.record import chain, history, retention
 from state.record.narrowing import Narrowing
 from state.record.recording import Sealed, record
-from state.turns.details import Origin
-from state.turns.turn import Turn
+from state.stored.details import Origin
+from state.stored.turn import Turn
 from tests.state.test_store import POLICY, audit_all, new_turn, write
 
 LONG = "First we look at the last digit, and then at the sum of the digits."

@@ -13,7 +13,7 @@ from policies.turn.draft import Choice, Message
 from state.db.schema import open_database
 from state.jobs import inbox
 from state.jobs.queue import LEASE_SECONDS
-from state.turns.details import Origin, TurnDetails
+from state.stored.details import Origin, TurnDetails
 from tests.samples import BIRDS, WILL, policy_of
 
 CHOICES = [{"passages": [["content", "Well, maybe.", "mend", []]], "calls": []}]

@@ -9,7 +9,7 @@ from state.db import schema
 from state.record import chain, erasure, history, retention
 from state.record.erasure import Wanted
 from state.record.recording import Sealed, record
-from state.turns.details import Origin, name_digest
+from state.stored.details import Origin, name_digest
 from tests.state.test_store import FORMATS, new_turn, write
 
 

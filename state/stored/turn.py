@@ -17,9 +17,9 @@ from policies.text import strict_json
 from policies.turn.draft import Draft, Message
 from policies.turn.result import Approval, Attempt, Result
 from state.record.records import AttemptFacts, Facts, StoredVerdict
-from state.turns import criteria, rewrites, transcript
-from state.turns.details import Coaching, Origin, TurnDetails, name_digest, new_id
-from state.turns.words import violations_in
+from state.stored import criteria, rewrites, transcript
+from state.stored.details import Coaching, Origin, TurnDetails, name_digest, new_id
+from state.stored.words import violations_in
 
 _COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _NO_COACHING = Coaching()

@@ -6,7 +6,7 @@ from typing import Any
 
 from policies.checks.enforcement import Finding
 from policies.turn.draft import Choice, Draft, Message
-from state.turns import transcript
+from state.stored import transcript
 
 MAX_SPAN = 500
 MAX_REASON = 2000

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from state.turns import upgrade
+from state.stored import upgrade
 
 
 def new_id() -> str:
