@@ -13,7 +13,7 @@ run: .venv/installed
 
 # More workers than cores, since many tests wait for a timer in the server.
 test: .venv/installed-test
-	$(BIN)/pytest -n 6 $(ARGS)
+	$(BIN)/pytest -n 5 --dist worksteal $(ARGS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -161,7 +161,7 @@ NAMES = {
     "state.records.Onset": "state.drift.shapes.Onset",
     "state.records.Point": "state.reports.shapes.Point",
     "state.records.Standing": "state.reports.shapes.Standing",
-    "state.retention.turns_of_user": "spiritlevel_compat.old_state.stored_of_user",
+    "state.retention.turns_of_user": "spiritlevel_compat.old_state.turns_of_user",
     "state.texts.Name": "spiritlevel_compat.old_state.Name",
     "state.texts.named": "spiritlevel_compat.old_state.named",
     "state.trends.weakest_turns": "spiritlevel_compat.old_state.weakest_turns",
