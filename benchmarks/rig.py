@@ -18,6 +18,7 @@ from typing import NamedTuple
 from urllib.request import urlopen
 
 import aiohttp
+import certifi
 import uvloop
 import yaml
 
@@ -27,6 +28,8 @@ from tests.harness.process import ROOT, Proxy, asking, clean_environment
 
 STARTER = yaml.safe_load((SHIPPED / "starter.yaml").read_text())
 RULES = {"rules": STARTER["rules"]}
+# The tests load no CAs. A real start does, which costs time and memory, and LiteLLM needs them.
+PUBLIC_CAS = {"SSL_CERT_FILE": certifi.where()}
 _TICKS = os.sysconf("SC_CLK_TCK")
 
 resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
@@ -44,7 +47,7 @@ def running(
 ) -> Iterator[subprocess.Popen]:
     process = subprocess.Popen(
         command,
-        env=clean_environment(**environment),
+        env=clean_environment(**PUBLIC_CAS, **environment),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
@@ -87,7 +90,9 @@ def spiritlevel(
         config = {"providers": {"mock": {"base_url": f"{mock_url}/v1"}}, "agents": agents} | top
         Path(folder, "policy.yaml").write_text(json.dumps(policy))
         Path(folder, "config.yaml").write_text(json.dumps(config))
-        proxy = Proxy(folder, "serve", "--workers", str(workers), PYTHONPATH=str(source))
+        proxy = Proxy(
+            folder, "serve", "--workers", str(workers), PYTHONPATH=str(source), **PUBLIC_CAS
+        )
         try:
             yield proxy.start()
         finally:

@@ -11,8 +11,9 @@ def free_port():
 
 def eventually(probe, seconds=30):
     """The first true value that `probe` gives."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.2, 0.015 + waited / 25))  # A long wait leaves the cores to other tests.
     return found

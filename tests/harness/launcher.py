@@ -4,6 +4,7 @@ Importing is nearly all of a start. This way every test keeps a server and a dat
 for less than a shared server would take to notice a new agent in its config.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -16,7 +17,9 @@ import traceback
 
 PRELOADED = [
     "proxy.cli",
+    "proxy.cli.tables",
     "proxy.admin.site",
+    "policies.privacy.masking",
     "httpx",
     "jsonschema",
     "phonenumbers",
@@ -101,9 +104,23 @@ def _run_command(arguments, folder, environment, outputs):
     return 1
 
 
-def _answer_requests():
+def _warm_up():
+    """Do once what each command would otherwise do at its start, or for its first page."""
     for name in PRELOADED:
         importlib.import_module(name)
+    from policies.policy import SHIPPED, load_policy
+    from proxy.admin.display.render import _templates
+    from proxy.configuration.config import ConfigSpec
+
+    ConfigSpec.model_rebuild()
+    load_policy(SHIPPED / "starter.yaml")
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+    gc.freeze()
+
+
+def _answer_requests():
+    _warm_up()
     for line in sys.stdin:
         request = json.loads(line)
         if "poll" in request:

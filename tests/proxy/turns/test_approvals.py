@@ -5,7 +5,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agents import Agent, OpenAIResponsesModel, RunConfig, Runner, function_tool
 from openai import AsyncOpenAI
 
 from tests.harness import eventually, replies
@@ -163,6 +162,9 @@ def test_an_early_stream_holds_only_the_call_and_shadow_mode_holds_nothing(serve
 def test_the_agents_sdk_has_one_call_redrafted_and_one_approved_on_a_phone(
     serve, provider, page, pool
 ):
+    # Imported here, since every worker would otherwise spend seconds on it while collecting.
+    from agents import Agent, OpenAIResponsesModel, RunConfig, Runner, function_tool
+
     proxy = serve({"rules": [LOOK_FIRST, BIG], "redrafts": 1})
     refund_arguments = '{"order": "A1", "amount": 900, "note": "<b>ok</b>\\u202e"}'
     items = [

@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from agents import ModelBehaviorError, Runner
 
 from tests.harness import replies
 from tests.harness.process import ROOT
@@ -96,6 +95,9 @@ def test_the_openai_sdk_on_responses(example, provider):
 
 
 def test_the_agents_sdk(example, provider):
+    # Imported here, since every worker would otherwise spend seconds on it while collecting.
+    from agents import ModelBehaviorError, Runner
+
     agent = example(1)["agent"]
 
     async def streamed():
