@@ -26,7 +26,7 @@ _PROBE_WAIT = 0.5
 _PROBE_BYTES = 256 << 10  # A nearly full disk still takes a small write.
 _BATCH = 500
 # A commit costs more than its rows do, so while writes come in groups it waits for more.
-_GATHER_SECONDS = 0.008
+_GATHER_SECONDS = 0.02
 
 
 class Store:
